@@ -2,23 +2,20 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import cast
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
-from sklearn.base import clone
 
 from evoboost.compiler.keys import numpy_generator
-from evoboost.core.checks import quietly
 from evoboost.core.data import Data
 from evoboost.core.losses import Loss
 from evoboost.core.model import Predictor, predict_rows
 from evoboost.estimators.batches import pad_rows
 from evoboost.estimators.regressor import EvoBoostRegressor
 from evoboost.forecasting.history import Forecasts, History, Origins, filled
+from evoboost.forecasting.hybrid import fitted_copy
 from evoboost.networks.mlp import MLP
 from evoboost.training.backprop import Backprop
 from evoboost.training.fit import fit
@@ -43,7 +40,8 @@ class KnownAbsoluteError(Loss):
         return jnp.mean(jnp.where(y < UNKNOWN, jnp.abs(prediction - y), 0), axis=0)
 
 
-class Across(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Across:
     """Maps a window to the next `block` values, and further ones by reading its own forecasts.
 
     Attributes:
@@ -76,10 +74,7 @@ class Across(eqx.Module):
         if len(x) < LEAST_WINDOWS:
             return None
         if regressor is not None:
-            with quietly():  # warnings would name rows of lags, which the user never sees
-                model = (
-                    cast(EvoBoostRegressor, clone(regressor)).fit(x, y[:, 0], weight).as_function()
-                )
+            model = fitted_copy(regressor, x, y[:, 0], weight).as_function()
             return dataclasses.replace(self, model=model)
         y = np.pad(y, [(0, 0), (0, -self.block % OUTPUTS)], constant_values=UNKNOWN)
         net = MLP(x.shape[1], HIDDEN, y.shape[1], key=key, activation="relu", start="small")
@@ -127,9 +122,8 @@ class Across(eqx.Module):
             origins = rng.permutation(origins[~np.isnan(history.values[origins])])[:most]
             windows.append(self.windows(history, origins))
             targets.append(history.ahead(origins, self.block))
-            size = np.abs(values[self.season :] - values[: -self.season]).sum() / max(
-                len(values), 1
-            )
+            changes = np.abs(values[self.season :] - values[: -self.season])
+            size = changes.sum() / max(len(values), 1)
             weights.append(np.full(len(origins), 1 / max(size * len(origins), 1e-300)))
         x, base, scale = self._scaled(np.vstack(windows))
         moves = scale[:, 0] > 0

@@ -59,16 +59,18 @@ def _no_longer_exact(spread: Spread, model: Combination, history: History, since
     origins = origins[~np.isnan(history.values[origins])]
     if len(origins) == 0:
         return spread
-    paths = history.values[origins], model.forecast(history, origins, 1)[:, 0]
-    size = np.mean(np.abs(np.subtract(*map(spread.power.forward, paths))))
+    forecasts = model.forecast(history, origins, 1)[:, 0]
+    size = spread.power.mean_error(history.values[origins], forecasts)
     if not EXACT * size > spread.sizes.max():
         return spread
     return dataclasses.replace(spread, sizes=np.full_like(spread.sizes, size))
 
 
 def _positions(history: History, wild: Cells) -> tuple[int, ...]:
+    """Of the rows with a wild cell, counted from the series' very first value."""
     return tuple((history.dropped + np.flatnonzero(wild.any(axis=1))).tolist())
 
 
 def _doubted(given: History, clean: History) -> tuple[float, ...]:
+    """The newest values as they were given, if they were read as missing."""
     return tuple(given.values[len(given.values) - clean.final_gap :].tolist())

@@ -1,6 +1,7 @@
 """The linear part of a forecast: differencing, lags, a trend, a season and exogenous columns."""
 
-import equinox as eqx
+import dataclasses
+
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import signal
@@ -13,7 +14,8 @@ TERMS = ("lags", "seasonal_lags", "trend", "waves", "exogenous")
 EXACT = 1e-9
 
 
-class Structure(eqx.Module):
+@dataclasses.dataclass(frozen=True)
+class Structure:
     """How a series is differenced, and how many columns of each of `TERMS` explain the rest.
 
     Attributes:
@@ -74,7 +76,8 @@ class Structure(eqx.Module):
         return [*range(1, self.lags + 1), *range(self.season, self.season + self.seasonal_lags)]
 
 
-class Autoregression(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Autoregression:
     """next value = `past` · the latest values + `known` · the known columns, about `centre`."""
 
     structure: Structure

@@ -10,7 +10,8 @@ from scipy import special
 from evoboost.core.checks import check_choice
 from evoboost.forecasting.history import Forecasts
 
-MODEL, LINEAR, SEASONAL, LAST = "forecaster", "linear", "seasonal naive", "last value"
+MODEL, LAST = "forecaster", "last value"
+BASELINES: tuple[str, ...] = ("linear", "seasonal naive", LAST)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

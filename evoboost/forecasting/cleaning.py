@@ -45,11 +45,6 @@ def cleaned(history: History, name: Hashable = None) -> tuple[History, Cells]:
     return history.without(wild).with_fading_refitted(), wild
 
 
-def exogenous_ranges(history: History) -> Ranges:
-    """The lowest and the highest value of each exogenous column."""
-    return np.array([np.fmin.reduce(history.exogenous), np.fmax.reduce(history.exogenous)])
-
-
 def with_clean_future(history: History, origin: int, ranges: Ranges) -> History:
     """The history with the wild exogenous cells from `origin` on missing. It warns of any."""
     wild = _wild_future(history, origin, ranges)
@@ -74,7 +69,8 @@ def cleaned_at_origins(history: History, origins: Origins) -> Iterator[tuple[His
         just_after = np.convolve(doubtful, np.ones(WINDOW // 2 + 1))[origins[1:] - 1] > 0
         # An origin that follows a wild value is a run of its own, as that value must be forecast.
         count = 1 if past.final_gap else 1 + np.argmax(np.append(just_after, True))
-        wild |= _wild_future(history.without(wild), start, exogenous_ranges(past))
+        ranges = np.array([np.fmin.reduce(past.exogenous), np.fmax.reduce(past.exogenous)])
+        wild |= _wild_future(history.without(wild), start, ranges)
         yield history.without(wild), origins[:count]
         origins = origins[count:]
 

@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from typing import Protocol
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 
@@ -40,8 +39,9 @@ class Member(Protocol):
         ...
 
 
-class Combination(eqx.Module):
-    """A fitted forecasting model.
+@dataclasses.dataclass(frozen=True, eq=False)
+class Combination:
+    """A weighted mean of its members' forecasts.
 
     Attributes:
         members: its parts.
@@ -73,14 +73,13 @@ class Combination(eqx.Module):
             return by_local_clock(self._blend, history, origins, steps)
         return self._blend(history, origins, steps)
 
-    def bridged(self, history: History, origin: int) -> History:
-        """The history with any missing values just before `origin` replaced by their forecasts."""
-        gap = history.until(origin).final_gap
-        if gap == 0:
-            return history
-        values = history.values.copy()
-        values[origin - gap : origin] = self.forecast(history, np.array([origin - gap]), gap)[0]
-        return dataclasses.replace(history, values=values)
+    def forecast_across_gap(self, history: History, origins: Origins, steps: int) -> Forecasts:
+        """`forecast`, with any missing values just before the first origin forecast first."""
+        if gap := history.until(origins[0]).final_gap:
+            start, values = origins[0] - gap, history.values.copy()
+            values[start : origins[0]] = self.forecast(history, np.array([start]), gap)[0]
+            history = dataclasses.replace(history, values=values)
+        return self.forecast(history, origins, steps)
 
     def advanced(self, history: History) -> "Combination":
         """Ready to forecast from the end of `history`, without its earlier values."""

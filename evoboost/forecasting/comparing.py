@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from numpy.typing import ArrayLike
 
 from evoboost.core.checks import check_count, check_kind
-from evoboost.forecasting.backtest import LAST, LINEAR, SEASONAL, Backtest
+from evoboost.forecasting.backtest import BASELINES, Backtest
 from evoboost.forecasting.forecaster import Forecaster
 from evoboost.forecasting.rolling import Start, run_backtest
 
@@ -44,7 +44,7 @@ def compare_forecasters(
     check_count("the number of forecasters", len(forecasters))
     for name, forecaster in forecasters.items():
         check_kind(repr(name), forecaster, Forecaster, "Forecaster()")
-        if name in (LINEAR, SEASONAL, LAST):
+        if name in BASELINES:
             raise ValueError(f"{name!r} is the name of a baseline; give the forecaster another.")
     contenders = {n: f._contender(series, exogenous, steps) for n, f in forecasters.items()}
     return run_backtest(contenders, steps, start, folds, coverage)

@@ -1,8 +1,8 @@
 """How exogenous columns become numbers: categories, holidays and columns known only up to now."""
 
+import dataclasses
 from collections.abc import Sequence
 
-import equinox as eqx
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
@@ -17,7 +17,8 @@ Categories = dict[str, tuple[str, ...]]
 HOLIDAY = "public holiday"
 
 
-class PastOnly(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class PastOnly:
     """Columns that are known only up to the origin. After it they fade toward their means."""
 
     columns: Int[np.ndarray, " columns"]
@@ -85,4 +86,4 @@ def _as_text(cells: pd.Series) -> pd.Series:
 def _is_mostly_words(cells: pd.Series) -> bool:
     """A stray word among many different numbers is an error, and makes no column of labels."""
     distinct = cells.drop_duplicates()
-    return 2 * np.sum(pd.isna(pd.to_numeric(distinct, errors="coerce"))) >= len(distinct)
+    return bool(2 * np.sum(pd.isna(pd.to_numeric(distinct, errors="coerce"))) >= len(distinct))

@@ -11,12 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from evoboost.forecasting.autoregression import (
-    TERMS,
-    Structure,
-    column_scale,
-    rounding_error,
-)
+from evoboost.forecasting.autoregression import TERMS, Structure, column_scale, rounding_error
 from evoboost.forecasting.history import RECENT, History, Origins, Values
 
 Sizes = tuple[int, ...]
@@ -40,10 +35,9 @@ def choose_structure(
         return origins, _prune(plain, history, origins)[0]
 
     required = (1,) if difference and difference != "auto" else ()
-    # A series too short to choose on gets its last value.
-    scored = [
-        (np.inf, Structure(0, trend=int(not difference), differences=(1,) if difference else ()))
-    ]
+    # A series too short to choose on gets its last value or, without differences, its mean.
+    simplest = Structure(0, trend=0, differences=(1,)) if difference else Structure(0)
+    scored = [(np.inf, simplest)]
     for rank, period in enumerate(seasons):
         moves = difference == "auto" and wanders(history.values, period)
         options = [(), (1,)] if moves else [required]

@@ -13,7 +13,7 @@ from evoboost.forecasting.history import History, Origins
 from evoboost.forecasting.intervals import MANY_ORIGINS, Trials
 from evoboost.forecasting.members import Plan, line_up
 from evoboost.forecasting.smoothing import Smoothing
-from evoboost.forecasting.weighing import Weights, fit_weights
+from evoboost.forecasting.weighing import Weights, fit_weights, has_network
 
 LEAST_FITTED = 5  # values before the held-out ones
 MOST_HELD_OUT, MOST_ORIGINS = 2000, 256
@@ -23,12 +23,13 @@ LEAST_SHARE = 0.02  # a member with less weight at every step is not fitted agai
 
 
 class Draft(NamedTuple):
-    """A series' own model, and its trials on the series as the members see it.
+    """A series' own model and its trials, before it gets intervals or a shared network.
 
     Attributes:
         seasons: the periods in use, the linear part's first.
         differences: those of the linear part.
-        cut: the first origin that the members of the trials were not fitted to.
+        seen: the series, on the local clock if the model uses that.
+        origins: those of the trials.
     """
 
     model: Combination
@@ -36,7 +37,6 @@ class Draft(NamedTuple):
     differences: tuple[int, ...]
     seen: History
     origins: Origins
-    cut: int
     trials: Trials
 
 
@@ -63,7 +63,7 @@ def draft(history: History, plan: Plan) -> Draft:
     seasons = tuple(filter(None, dict.fromkeys([structure and structure.season, *found])))
     trials = Trials(actual, blend(forecasts[rows], weights), is_held_out, end - cut)
     differences = structure.differences if structure else ()
-    return Draft(model.advanced(history), seasons, differences, seen, origins, cut, trials)
+    return Draft(model.advanced(history), seasons, differences, seen, origins, trials)
 
 
 def _worth_keeping(members: Sequence[Member], weights: Weights) -> Bool[np.ndarray, " members"]:
@@ -84,14 +84,13 @@ def _trial_origins(
     """The origins to forecast from, and how many steps."""
     span = len(history.values) - cut
     # A network fits its own rows too well for their errors to say anything.
-    has_network = any(member.names[0].endswith("network") for member in members)
-    earlier = 0 if plan.is_alone and (span >= MANY_ORIGINS or has_network) else EARLIER_ORIGINS
+    overfits = has_network(member.names[0] for member in members)
+    earlier = 0 if plan.is_alone and (span >= MANY_ORIGINS or overfits) else EARLIER_ORIGINS
     settled = min(max([1, *periods, *(member.memory for member in members)]), cut // 2)
     begun = [m.at + 1 - history.dropped for m in members if isinstance(m, Smoothing)]
     origins = history.origins(max(cut - earlier, settled, *begun))
     if len(origins) > MOST_ORIGINS:  # at random, since even ones could fall in step with a season
         origins = np.sort(np.random.default_rng(0).choice(origins, MOST_ORIGINS, replace=False))
     longest = max([np.clip(span // 2, FEWEST_STEPS, MOST_STEPS), *np.minimum(periods, span // 2)])
-    return origins, int(
-        np.clip((len(history.values) - origins[0]) // 2, 1, plan.horizon or longest)
-    )
+    steps = np.clip((len(history.values) - origins[0]) // 2, 1, plan.horizon or longest)
+    return origins, int(steps)

@@ -1,6 +1,7 @@
 """What the exogenous columns add to a series, for members that cannot read them."""
 
-import equinox as eqx
+import dataclasses
+
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -12,7 +13,8 @@ ROWS_FOR_BENDS = 200
 LEAST_GAIN = 4  # in units of one row's squared error; chance gains less
 
 
-class Effects(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Effects:
     """A line for each column and each of `lags`. On a long series it bends at the `knots`."""
 
     knots: Float[np.ndarray, "knots columns"]

@@ -1,6 +1,6 @@
 """The forecaster."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from evoboost.core.checks import check_count, check_rate
 from evoboost.forecasting.attributes import after_fit, after_update
 from evoboost.forecasting.backtest import MODEL, Backtest
-from evoboost.forecasting.cleaning import (
-    Cells,
-    cleaned,
-    with_clean_future,
-)
+from evoboost.forecasting.cleaning import Cells, cleaned, with_clean_future
 from evoboost.forecasting.combination import Combination
-from evoboost.forecasting.fitting import Fitted, forecast_with_bounds
+from evoboost.forecasting.fitting import Fitted, bounds_around
 from evoboost.forecasting.history import History
 from evoboost.forecasting.intervals import Spread
 from evoboost.forecasting.long_table import Layout, for_each, report_failures
@@ -179,10 +175,8 @@ class Forecaster(Settings):
         check_is_fitted(self)
         self._check_steps(steps)
         if self._layout is not None:
-            return self._table(
-                steps, exogenous, lambda one, rows: {"forecast": one._forecast(steps, rows)[0]}
-            )
-        return self._forecast(steps, exogenous)[0]
+            return self._table(self._layout, steps, exogenous)
+        return self._columns(steps, exogenous)["forecast"]
 
     def predict_interval(
         self, steps: int = 1, coverage: float = 0.9, exogenous: ArrayLike | None = None
@@ -206,19 +200,10 @@ class Forecaster(Settings):
         check_is_fitted(self)
         self._check_steps(steps)
         check_rate("coverage", coverage, high=0.9999, above=True)
-        if self._layout is None:
-            return tuple(self._forecast(steps, exogenous, coverage)[1:])
-
-        def columns(one: Forecaster, rows: ArrayLike | None) -> dict[str, np.ndarray]:
-            return dict(
-                zip(
-                    ("forecast", "lower", "upper"),
-                    one._forecast(steps, rows, coverage),
-                    strict=True,
-                )
-            )
-
-        return self._table(steps, exogenous, columns)
+        if self._layout is not None:
+            return self._table(self._layout, steps, exogenous, coverage)
+        columns = self._columns(steps, exogenous, coverage)
+        return columns["lower"], columns["upper"]
 
     def future_index(self, steps: int) -> pd.Index:
         """The times that `predict` forecasts.
@@ -267,9 +252,8 @@ class Forecaster(Settings):
             >>> result.summary().index.tolist()
             ['forecaster', 'linear', 'seasonal naive', 'last value']
         """
-        return run_backtest(
-            {MODEL: self._contender(series, exogenous, steps)}, steps, start, folds, coverage
-        )
+        contender = self._contender(series, exogenous, steps)
+        return run_backtest({MODEL: contender}, steps, start, folds, coverage)
 
     @property
     def season_(self) -> int | None:
@@ -322,37 +306,37 @@ class Forecaster(Settings):
         return next(iter(self.series_.values()))
 
     def _table(
-        self,
-        steps: int,
-        exogenous: ArrayLike | None,
-        columns: Callable[["Forecaster", ArrayLike | None], dict[str, np.ndarray]],
+        self, layout: Layout, steps: int, exogenous: ArrayLike | None, coverage: float | None = None
     ) -> pd.DataFrame:
-        assert self._layout is not None
-        rows = {} if exogenous is None else self._layout.split_future(exogenous)
+        """The `_columns` of every series, as a long table."""
+        rows = {} if exogenous is None else layout.split_future(exogenous)
 
         def forecast(name: Hashable) -> tuple[pd.Index, dict[str, np.ndarray]]:
             one = self.series_[name]
             times = one.history_.times(steps)[-steps:]
-            return times, columns(one, rows[name].reindex(times) if name in rows else None)
+            known = rows[name].reindex(times) if name in rows else None
+            return times, one._columns(steps, known, coverage)
 
         parts, reasons = for_each(forecast, self.series_)
         report_failures(reasons, len(parts))
-        return self._layout.join(parts)
+        return layout.join(parts)
 
-    def _forecast(
-        self, steps: int, exogenous: ArrayLike | None, coverage: float = 0.9
-    ) -> np.ndarray:
-        """The forecast, and its lower and upper bounds."""
+    def _columns(
+        self, steps: int, exogenous: ArrayLike | None, coverage: float | None = None
+    ) -> dict[str, np.ndarray]:
+        """One series' `forecast` and, given a coverage, its `lower` and `upper` bounds."""
         past = self.history_.tail(self.model_.memory)
         history, end = with_future(past, steps, exogenous), len(past.values)
         if self._usual is not None:
-            history = with_clean_future(history, end, np.array(self._usual)[:2, 1:])
-        origins = np.array([end])
-        paths = forecast_with_bounds(self.model_, self.spread_, history, origins, steps, coverage)
-        if not np.isfinite(paths[0]).all():
-            step = np.argmin(np.isfinite(paths[0])) + 1
+            history = with_clean_future(history, end, self._usual.exogenous_ranges)
+        forecasts = self.model_.forecast_across_gap(history, np.array([end]), steps)
+        if not np.isfinite(forecasts).all():
+            step = np.argmin(np.isfinite(forecasts)) + 1
             raise FloatingPointError(f"The forecast grows without bound by step {step}.")
-        return paths[:, 0]
+        if coverage is None:
+            return {"forecast": forecasts[0]}
+        lower, upper = bounds_around(forecasts, self.model_, self.spread_, past.final_gap, coverage)
+        return {"forecast": forecasts[0], "lower": lower[0], "upper": upper[0]}
 
     def _updated(
         self, series: ArrayLike, exogenous: ArrayLike | None, *, has_times: bool

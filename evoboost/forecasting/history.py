@@ -2,7 +2,6 @@
 
 import dataclasses
 
-import equinox as eqx
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
@@ -19,7 +18,8 @@ MIN_VALUES = 3
 RECENT = 20_000  # the season and the structure are chosen on at most this many of the newest values
 
 
-class History(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class History:
     """A series, oldest first, with NaN where a value or a whole date is missing.
 
     Attributes:

@@ -6,7 +6,6 @@ The linear part carries trends and seasons beyond the training range, where a ne
 import dataclasses
 from typing import cast
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Float, Int
 from sklearn.base import clone
@@ -26,8 +25,9 @@ LEAST_NETWORK_ROWS = 8
 NEARLY_EXACT = 0.01  # of the changes' size; an explosive fit with smaller errors is believed
 
 
-class Hybrid(eqx.Module):
-    """A fitted forecasting model.
+@dataclasses.dataclass(frozen=True, eq=False)
+class Hybrid:
+    """An autoregression, with or without regressors for its errors.
 
     Attributes:
         linear: the autoregression.
@@ -75,10 +75,8 @@ class Hybrid(eqx.Module):
             if np.count_nonzero(known := ~np.isnan(error)) < LEAST_NETWORK_ROWS:
                 break
             x = self.inputs(history, origins[known], step)
-            copy = cast(EvoBoostRegressor, clone(regressor))
             # The errors are centred, or the regressor would add a drift that BIC has rejected.
-            with quietly():  # warnings would name rows of lags, which the user never sees
-                regressors.append(copy.fit(x, error[known] - error[known].mean()))
+            regressors.append(fitted_copy(regressor, x, error[known] - error[known].mean()))
         x = self.inputs(history, origins, 0)
         bounds, direct = np.array([x.min(axis=0), x.max(axis=0)]), horizon is not None
         return dataclasses.replace(self, regressors=tuple(regressors), bounds=bounds, direct=direct)
@@ -97,19 +95,20 @@ class Hybrid(eqx.Module):
         """The next `steps` values from each origin."""
         recurs = bool(self.regressors) and not self.direct
         times = origins[:, None] + np.arange(steps)
+        known = np.zeros((*times.shape, 0))
+        if recurs:
+            known = self._known(history, times, origins[:, None])
         forecasts = self.linear.centre + roll_forward(
             np.pad(self.linear.past, (0, self.memory - len(self.linear.past))),
             self._correction() if recurs else None,
             self._windows(history, origins),
             self.linear.offsets(history, origins, steps),
-            self._known(history, times, origins[:, None])
-            if recurs
-            else np.zeros((*times.shape, 0)),
+            known,
         )
         if self.direct and self.bounds is not None:
             for step, regressor in enumerate(self.regressors[:steps]):
                 inputs = np.clip(self.inputs(history, origins, step), *self.bounds)
-                with quietly():  # warnings would name rows of lags, which the user never sees
+                with quietly():
                     forecasts[:, step] += regressor.predict(inputs)
         return forecasts
 
@@ -164,3 +163,9 @@ class Hybrid(eqx.Module):
         assert self.bounds is not None
         (regressor,), (low, high) = self.regressors, self.bounds
         return Correction(self._lag_filters(), low[:, None], high[:, None], regressor.as_function())
+
+
+def fitted_copy(regressor: EvoBoostRegressor, *arrays: np.ndarray) -> EvoBoostRegressor:
+    """Fitted without warnings, which would name rows of lags that the user never sees."""
+    with quietly():
+        return cast(EvoBoostRegressor, clone(regressor)).fit(*arrays)

@@ -1,15 +1,15 @@
 """Forecast intervals: the size of a series' errors at each step, times quantiles of their shape."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import special
 
 from evoboost.forecasting.history import Forecasts
-from evoboost.forecasting.power import Power, likeliest
+from evoboost.forecasting.power import POWERS, Power, likeliest
 from evoboost.forecasting.weighing import at_steps, knots_for, nearness
 
 Steps = Float[np.ndarray, " steps"]
@@ -17,7 +17,6 @@ Shape = Float[np.ndarray, "2 coverages knots"]
 """How many sizes the lower and the upper bound lie from the forecast."""
 
 COVERAGES = (0.25, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.975, 0.98, 0.99, 0.999, 0.9999)
-POWERS = (1.0, 0.5, 0.0)
 NOISY = 0.08  # with a larger relative error, logarithms would make the upper bound absurd
 MANY_ORIGINS = 100  # held-out origins, from which on a series has quantiles of its own
 # With this many independent errors, at a step or beyond a bound, they count as much as the prior.
@@ -26,7 +25,8 @@ HALF_TRUST = 4
 STUDENT = special.stdtrit(4, (1 + np.array(COVERAGES)) / 2)
 
 
-class Spread(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Spread:
     """What intervals need of the errors, which are not kept since they give the series away.
 
     Attributes:
@@ -47,9 +47,8 @@ class Spread(eqx.Module):
         """The lower and upper bounds. Between coverages they are interpolated as normal ones."""
         steps = len(growth)
         wanted, *levels = special.erfinv([coverage, 0, *self.coverages])
-        shares = np.maximum(
-            1 - np.abs(np.interp(wanted, levels, range(len(levels))) - np.arange(1, len(levels))), 0
-        )
+        place = np.interp(wanted, levels, range(len(levels)))
+        shares = np.maximum(1 - np.abs(place - np.arange(1, len(levels))), 0)
         sizes = self.sizes.take(np.arange(steps), axis=1, mode="clip")
         below, above = (shares @ (at_steps(side, steps) * sizes) * growth for side in self.shape)
         centre = self.power.forward(forecast)
@@ -72,13 +71,19 @@ class Trials(NamedTuple):
 
 
 class Measured(NamedTuple):
-    """One series' errors: their transform and sizes, and the held-out ones over their sizes."""
+    """One series' errors.
+
+    Attributes:
+        power, sizes: as in `Spread`.
+        own: the held-out errors, divided by `sizes`.
+        surprises: the same, divided by the sizes of the errors before them.
+        span: as in `Trials`.
+    """
 
     power: Power
     sizes: Steps
     own: Forecasts
     surprises: Forecasts
-    """Over the sizes that the earlier origins had led one to expect."""
     span: int
 
 
@@ -116,7 +121,8 @@ def _independent_share(measured: Sequence[Measured]) -> float:
     latest = [each.surprises[-8:, 0] for each in measured if len(each.surprises) >= 3]
     if len(latest) < 2:
         return 1.0
-    signs = np.nan_to_num(np.sign([own[-min(map(len, latest)) :] for own in latest]))
+    shortest = min(map(len, latest))
+    signs = np.nan_to_num(np.sign([own[-shortest:] for own in latest]))
     return float(min(1 / max(len(signs) * signs.mean(axis=0).var(ddof=1), 1e-9), 1))
 
 
@@ -128,7 +134,7 @@ def _best_power(trials: Trials) -> Power:
         return Power()
 
     def error_size(power: Power) -> float:
-        return np.mean(np.abs(power.forward(actual) - power.forward(forecast))).item()
+        return power.mean_error(actual, forecast)
 
     powers = [Power.of(power, actual) for power in POWERS]
     is_noisy = error_size(powers[-1]) > NOISY or len(actual) < 40

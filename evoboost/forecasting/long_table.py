@@ -99,9 +99,8 @@ class Layout(NamedTuple):
             return {self.target: order}
         codes, names = pd.factorize(frame[self.id])
         order = order[np.argsort(codes[order], kind="stable")]
-        return dict(
-            zip(names.tolist(), np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=True)
-        )
+        starts = np.cumsum(np.bincount(codes))[:-1]
+        return dict(zip(names.tolist(), np.split(order, starts), strict=True))
 
 
 def with_absent_numbers(series: pd.Series, exogenous: pd.DataFrame | None) -> Rows:

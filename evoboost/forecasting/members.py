@@ -60,11 +60,9 @@ class Lineup(NamedTuple):
 
 def line_up(history: History, plan: Plan, cut: int) -> Lineup:
     """The members for a series whose values from `cut` on will judge them."""
-    linear = (
-        _Autoregressions(history, plan, _power(history.until(cut), plan))
-        if _needs_linear(history, plan)
-        else None
-    )
+    linear = None
+    if _needs_linear(history, plan):
+        linear = _Autoregressions(history, plan, _power(history.until(cut), plan))
     structure = linear.fitted(len(history.values)).linear.structure if linear else None
     periods = seasons_to_smooth(history, plan.season, structure.season if structure else 0)
     if linear and not plan.combines:

@@ -1,6 +1,7 @@
 """The seasonal-naive forecast, as a member of a combination and as a baseline."""
 
-import equinox as eqx
+import dataclasses
+
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
@@ -8,7 +9,8 @@ from jaxtyping import Float
 from evoboost.forecasting.history import Forecasts, History, Origins
 
 
-class LastSeason(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class LastSeason:
     """Repeats the newest season. With a period of 1, that is the last value."""
 
     period: int

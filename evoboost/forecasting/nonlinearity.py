@@ -27,6 +27,5 @@ def nonlinear_gain(linear: Hybrid, history: History) -> float:
     units = np.tanh(x @ (is_read * rng.normal(size=is_read.shape)) + rng.normal(size=UNITS))
     ridge = fit_ridge(units, errors, np.ones(len(x)), np.arange(len(x)), PENALTIES)
     gain = 1 - np.mean((errors - ridge.held_out) ** 2) / max(errors.var(), 1e-300)
-    return (
-        float(gain) if errors.any() and gain > max(LEAST_GAIN, LEAST_ROWS_GAINED / len(x)) else 0.0
-    )
+    is_clear = errors.any() and gain > max(LEAST_GAIN, LEAST_ROWS_GAINED / len(x))
+    return float(gain) if is_clear else 0.0

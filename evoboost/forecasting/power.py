@@ -9,6 +9,8 @@ from scipy import special
 
 Values = Float[np.ndarray, "*shape"]
 
+POWERS = (1.0, 0.5, 0.0)
+
 
 class Power(NamedTuple):
     """A Box-Cox transform that is straight below `knee`, so that it takes any later value."""
@@ -35,6 +37,10 @@ class Power(NamedTuple):
             return values
         curved = special.inv_boxcox(np.maximum(values, 0), self.power)
         return self.knee * (curved + np.minimum(values, 0))
+
+    def mean_error(self, actual: Values, forecasts: Values) -> float:
+        """The mean absolute error after the transform."""
+        return np.mean(np.abs(self.forward(actual) - self.forward(forecasts))).item()
 
     def log_slope(self, values: Values) -> Values:
         """The logarithm of the derivative of `forward`."""

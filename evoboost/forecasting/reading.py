@@ -34,14 +34,11 @@ def read_history(
     index, label, table = _read_series(series)
     if (known := np.isfinite(table).sum()) < MIN_VALUES:
         raise ValueError(f"The series has {known} values; at least {MIN_VALUES} are needed.")
-    if (
-        isinstance(series, pd.Series | pd.DataFrame)
-        and not (kept := _kept_rows(index, table)).all()
-    ):
+    kept = _kept_rows(index, table)
+    if isinstance(series, pd.Series | pd.DataFrame) and not kept.all():
         warn_about_data("The values come at a slower pace than the dates; a step is at their pace.")
-        exogenous = (
-            None if exogenous is None else _row_for_row(_as_frame(exogenous)[0], index).loc[kept]
-        )
+        if exogenous is not None:
+            exogenous = _row_for_row(_as_frame(exogenous)[0], index).loc[kept]
         return read_history(series.loc[kept], exogenous, past_only, holidays)
     timeline, positions = place(index)
     names, categories, not_known = (), None, []
@@ -79,10 +76,10 @@ def with_later_values(
     index, _, values = _read_series(np.atleast_1d(series) if np.ndim(series) == 0 else series)
     if len(index) == 0:
         raise ValueError("There are no new values.")
-    is_plain = not has_times and index.equals(pd.RangeIndex(len(index)))
-    positions = (
-        np.arange(len(index)) if is_plain else place_after(history.timeline, history.end, index)
-    )
+    if has_times or not index.equals(pd.RangeIndex(len(index))):
+        positions = place_after(history.timeline, history.end, index)
+    else:
+        positions = np.arange(len(index))
     columns = _given_columns(history, with_past_only=True)
     rows = np.full((len(index), history.exogenous.shape[1]), np.nan)
     if _check_given(history, exogenous, columns, "their rows for the new values"):
@@ -147,15 +144,14 @@ def _on_grid(table: Table, positions: np.ndarray) -> Table:
 def _given_columns(history: History, *, with_past_only: bool) -> list[int]:
     """The exogenous columns that the user supplies."""
     not_known = () if with_past_only or not history.past_only else history.past_only.columns
-    return [
-        i for i in range(history.exogenous.shape[1] - bool(history.holidays)) if i not in not_known
-    ]
+    count = history.exogenous.shape[1] - bool(history.holidays)
+    return [i for i in range(count) if i not in not_known]
 
 
 def _check_given(
     history: History, exogenous: ArrayLike | None, columns: list[int], wanted: str
 ) -> bool:
-    """Whether rows are needed. They may be given in vain, as of a category that never varied."""
+    """Whether rows are needed. Rows of past-only columns, or of a constant label, are ignored."""
     if columns and exogenous is None:
         raise ValueError(
             f"The forecaster needs {len(columns)} exogenous columns: pass {wanted} as exogenous."
@@ -222,7 +218,6 @@ def _as_numbers(name: str, cells: pd.DataFrame | pd.Series) -> Float[np.ndarray,
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from error
     if np.isinf(table).any():
-        raise ValueError(
-            f"{name} is infinite at {cells.index[np.argwhere(np.isinf(table))[0, 0]]}."
-        )
+        row = int(np.isinf(table).any(axis=1).argmax())
+        raise ValueError(f"{name} is infinite at {cells.index[row]}.")
     return table

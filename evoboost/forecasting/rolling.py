@@ -4,16 +4,16 @@ import dataclasses
 import datetime
 import numbers
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evoboost.core.checks import check_count, check_rate
+from evoboost.core.checks import check_count, check_rate, quietly
 from evoboost.forecasting.autoregression import Structure
-from evoboost.forecasting.backtest import LAST, LINEAR, SEASONAL, Backtest
+from evoboost.forecasting.backtest import BASELINES, Backtest
 from evoboost.forecasting.calendar import calendar_seasons
-from evoboost.forecasting.cleaning import cleaned, cleaned_at_origins, wild_cells
+from evoboost.forecasting.cleaning import cleaned, cleaned_at_origins
 from evoboost.forecasting.combination import Combination
 from evoboost.forecasting.fitting import Fitted, Histories
 from evoboost.forecasting.history import MIN_VALUES, Forecasts, History, Origins
@@ -50,19 +50,17 @@ def run_backtest(
     for method, contender in contenders.items():
         paths = {name: [] for name in origins}
         for name, fold, fitted in _fits(contender, splits):
-            paths[name].append(
-                _from_origins(fitted.with_bounds, contender.histories[name], fold, steps, coverage)
-            )
+            history = contender.histories[name]
+            paths[name].append(_from_origins(fitted.with_bounds, history, fold, steps, coverage))
             seasons.setdefault((name, fold[0]), fitted.seasons)
-        forecasts[method], *bounds[method] = np.hstack(
-            [part for own in paths.values() for part in own]
-        )
+        parts = [part for own in paths.values() for part in own]
+        forecasts[method], *bounds[method] = np.hstack(parts)
     runs = [
         _baselines(first.histories[name], fold, steps, first.lags, seasons[name, fold[0]])
         for name, own in splits.items()
         for fold in own
     ]
-    for method in (LINEAR, SEASONAL, LAST):
+    for method in BASELINES:
         forecasts[method] = np.vstack([run.forecasts[method] for run in runs])
     # Which values are scored is decided with hindsight. The forecasts get none of it.
     actual = [cleaned(first.histories[name])[0].ahead(own, steps) for name, own in origins.items()]
@@ -87,8 +85,8 @@ def _fits(
 
 
 def _past(history: History, origin: int) -> History:
-    past = history.until(origin)
-    return past.without(wild_cells(past.table)).with_fading_refitted()
+    with quietly():  # the wild cells are named once, for the whole series
+        return cleaned(history.until(origin))[0]
 
 
 def _from_origins(
@@ -102,7 +100,7 @@ def _from_origins(
 
 
 class _Baselines(NamedTuple):
-    forecasts: Mapping[Any, Forecasts]
+    forecasts: Mapping[str, Forecasts]
     season: int
     scales: np.ndarray
 
@@ -111,25 +109,23 @@ def _baselines(
     history: History, fold: Origins, steps: int, lags: int, seasons: tuple[int, ...]
 ) -> _Baselines:
     past = _past(history, fold[0])
-    dated = [p for p in calendar_seasons(history.timeline) or () if p < len(past.values)]
-    is_dated = calendar_seasons(history.timeline) is not None
-    season = (
-        max(seasons) if seasons else [*(dated if is_dated else likely_seasons(past.values)), 1][0]
-    )
+    periods = calendar_seasons(history.timeline)
+    dated = next((period for period in periods or () if period < len(past.values)), 1)
+    if seasons:
+        season = max(seasons)
+    else:
+        season = next(iter(likely_seasons(past.values)), 1) if periods is None else dated
     lags = usable_lags(lags, past)
     plain = Hybrid.fit_linear(Structure(lags, exogenous=history.exogenous.shape[1]), past, lags)
     linear = Combination((plain,), np.ones((1, 1)), len(past.values))
 
     def forecast(known: History, run: Origins) -> np.ndarray:
         naive = (LastSeason(period).forecast(known, run, steps) for period in (season, 1))
-        return np.array([linear.forecast(linear.bridged(known, run[0]), run, steps), *naive])
+        return np.array([linear.forecast_across_gap(known, run, steps), *naive])
 
     # The scale must be the same whichever forecaster found a season, so only dates set its lag.
-    lag = [*dated, 1][0]
-    scale = pd.Series(past.values).diff(lag).abs().mean()
-    forecasts = dict(
-        zip((LINEAR, SEASONAL, LAST), _from_origins(forecast, history, fold), strict=True)
-    )
+    scale = pd.Series(past.values).diff(dated).abs().mean()
+    forecasts = dict(zip(BASELINES, _from_origins(forecast, history, fold), strict=True))
     return _Baselines(forecasts, season, np.full(len(fold), scale if scale > 0 else np.nan))
 
 

@@ -7,7 +7,6 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoboost.compiler.keys import from_words
 from evoboost.core.checks import check_choice, check_count, check_rate
 from evoboost.estimators.bars import progress_bar
 from evoboost.estimators.blas import one_blas_thread
@@ -15,12 +14,7 @@ from evoboost.estimators.regressor import EvoBoostRegressor
 from evoboost.estimators.workers import CarriesRecipes
 from evoboost.forecasting.fitting import Fitted, fit_series
 from evoboost.forecasting.history import History
-from evoboost.forecasting.long_table import (
-    Layout,
-    for_each,
-    report_failures,
-    with_absent_numbers,
-)
+from evoboost.forecasting.long_table import Layout, for_each, report_failures, with_absent_numbers
 from evoboost.forecasting.members import Plan
 from evoboost.forecasting.reading import read_history
 from evoboost.forecasting.rolling import Contender
@@ -74,28 +68,24 @@ class Settings(CarriesRecipes):
     def _fit_series(
         self, plan: Plan, histories: Mapping[Hashable, History]
     ) -> dict[Hashable, Fitted | str]:
-        seed = EvoBoostRegressor(random_state=self.random_state)._seed
-        # One series needs no key, and a bar of its own would hide that of its network.
+        # One series needs no seed here, and a bar of its own would hide that of its network.
         is_table = len(histories) > 1
-        key = from_words(np.array([0, seed() if is_table else 0], np.uint32))
+        seed = EvoBoostRegressor(random_state=self.random_state)._seed() if is_table else 0
         with (
             progress_bar("series", self.progress and is_table) as bar,
             watch(bar),
             one_blas_thread(),
             on_devices(self.devices),
         ):
-            return fit_series(key, histories, plan)
+            return fit_series(seed, histories, plan)
 
     def _contender(self, series: ArrayLike, exogenous: ArrayLike | None, steps: int) -> Contender:
         plan = self._plan()
         self._check_steps(steps)
         _, histories, failed = self._read(series, exogenous)
         report_failures(failed, len(histories))
-        return Contender(
-            functools.partial(self._fit_series, plan._replace(is_backtest=True)),
-            histories,
-            self.lags,
-        )
+        fit = functools.partial(self._fit_series, plan._replace(is_backtest=True))
+        return Contender(fit, histories, self.lags)
 
     def _plan(self) -> Plan:
         """The settings, checked."""

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import PRNGKeyArray
 
+from evoboost.compiler.keys import from_words
 from evoboost.forecasting.across import Across
 from evoboost.forecasting.drafting import Draft
 from evoboost.forecasting.history import Forecasts, History
@@ -22,28 +22,26 @@ NEARLY_BEST = 1.005  # a share whose error is within this factor of the least is
 TOLERATED_RATIO = 1.5
 
 
-def with_shared_network(key: PRNGKeyArray, drafts: list[Draft], plan: Plan) -> list[Draft]:
+def with_shared_network(seed: int, drafts: list[Draft], plan: Plan) -> list[Draft]:
     """The drafts with one more member, unless they have too few values to train it."""
     season = Counter(min(each.seasons, default=1) for each in drafts).most_common(1)[0][0]
     regressor = None if plan.combines else plan.regressor
-    untrained = Across.untrained(season, regressor)
-    jobs = [
-        functools.partial(untrained.fitted, key, part, regressor) for part in _lessons(drafts, plan)
-    ]
-    early, final = run_together(jobs)
+    train = Across.untrained(season, regressor).fitted
+    key = from_words(np.array([0, seed], np.uint32))
+    parts = _training_histories(drafts, plan)
+    early, final = run_together([functools.partial(train, key, part, regressor) for part in parts])
     if early is None or final is None:
         return drafts
     windows = [early.windows(each.seen, each.origins) for each in drafts]
     steps = [each.trials.actual.shape[1] for each in drafts]
-    paths = np.split(
-        early.continued(np.vstack(windows), max(steps)), np.cumsum([*map(len, windows)])
-    )
-    forecasts = [path[:, :own] for path, own in zip(paths, steps, strict=False)]
+    starts = np.cumsum([*map(len, windows)])[:-1]
+    paths = np.split(early.continued(np.vstack(windows), max(steps)), starts)
+    forecasts = [path[:, :own] for path, own in zip(paths, steps, strict=True)]
     share = _best_share(drafts, forecasts)
     return [_joined(each, final, own, share) for each, own in zip(drafts, forecasts, strict=True)]
 
 
-def _lessons(drafts: Sequence[Draft], plan: Plan) -> tuple[list[History], list[History]]:
+def _training_histories(drafts: Sequence[Draft], plan: Plan) -> tuple[list[History], list[History]]:
     """What the network of the trials may learn from, and what the final one may.
 
     Series that move together give each other's future away. So those that end together hold out
@@ -52,9 +50,9 @@ def _lessons(drafts: Sequence[Draft], plan: Plan) -> tuple[list[History], list[H
     times, held_out = [each.seen.times() for each in drafts], defaultdict(int)
     for each, own in zip(drafts, times, strict=True):
         held_out[own[-1]] = max(held_out[own[-1]], each.trials.span)
-    pasts, wholes = [], []
+    pasts, wholes, earliest_end = [], [], min(held_out)
     for each, own in zip(drafts, times, strict=True):
-        known = int(np.sum(own <= min(held_out))) if plan.is_backtest else len(own)
+        known = int(np.sum(own <= earliest_end)) if plan.is_backtest else len(own)
         pasts.append(each.seen.until(max(min(len(own) - held_out[own[-1]], known), 0)))
         wholes.append(each.seen.until(known))
     return pasts, wholes

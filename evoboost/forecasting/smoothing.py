@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 from scipy.stats import qmc
@@ -15,7 +14,7 @@ from evoboost.forecasting.profiles import Lines, seasonal_profile
 from evoboost.forecasting.smoothing_scans import Rates, States, follow, total_errors
 
 NAMES = ("drift", "theta", "damped trend", "levelling", "reverting")
-POWERS = (0.5, 0.0, 1.0, 1.0, 0.0)  # of each model's transform, for a positive series
+MODEL_POWERS = (0.5, 0.0, 1.0, 1.0, 0.0)  # of each model's transform, for a positive series
 # In logarithms a trend is exponential growth. So in a forecast it fades by this share at each step,
 # and by its own size too, which keeps it from multiplying the level by more than e.
 FADING = 0.005
@@ -27,7 +26,8 @@ LEAST_LONG_RATE = 0.2
 LEAST_RECENT, RECENT_CYCLES = 2000, 12  # older values are not read
 
 
-class Smoothing(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Smoothing:
     """The models' rates, and their states at one origin. Each array's last axis is the models.
 
     Attributes:
@@ -62,7 +62,7 @@ class Smoothing(eqx.Module):
         values = _without(effects, history)
         first = max(len(values) - max(LEAST_RECENT, RECENT_CYCLES * long), 0)
         first += int(np.argmin(np.isnan(values[first:])))
-        powers = tuple(Power.of(p if np.nanmin(values) > 0 else 1, values) for p in POWERS)
+        powers = tuple(Power.of(p if np.nanmin(values) > 0 else 1, values) for p in MODEL_POWERS)
         lines = np.array([power.forward(values[first:]) for power in powers])
         start = _first_states(np.array([filled(line) for line in lines]), short, long)
         if np.mean(history.values == 0) > INTERMITTENT:
@@ -90,9 +90,8 @@ class Smoothing(eqx.Module):
         """The next `steps` values from each origin. None may lie before the states'."""
         places, ahead = origins + history.dropped - self.at, np.arange(steps)
         (level, trend, excursion), seasons = self._paths(history, places.max())
-        fading = np.where(
-            [p.power == 0 for p in self.powers], 1 / (1 + FADING + np.abs(trend[0])), 1
-        )
+        is_logarithm = [p.power == 0 for p in self.powers]
+        fading = np.where(is_logarithm, 1 / (1 + FADING + np.abs(trend[0])), 1)
         trend_so_far = np.cumsum((self.rates.damping * fading) ** (ahead[:, None] + 1), axis=0)
         left = self.rates.persistence ** (ahead[:, None] + 1)
         lines = (
@@ -165,7 +164,7 @@ def _slopes(lines: Lines) -> Float[np.ndarray, " lines"]:
 
 @functools.cache
 def _candidates(has_season: bool, has_long_season: bool) -> Rates:
-    """Evenly spread numbers, bent into rates for each model. Their density is the prior.
+    """Sobol points, mapped to rates for each model. Their density is the prior.
 
     Squares and cubes crowd a rate near 0. A fast level leaves the seasons less to do.
     """
@@ -173,7 +172,7 @@ def _candidates(has_season: bool, has_long_season: bool) -> Rates:
     is_damped, levels_off, reverts = IS_DAMPED[:, None], LEVELS_OFF[:, None], REVERTS[:, None]
     level = np.where(reverts, 0.3 * u[0] ** 3, np.minimum(0.02 + 1.08 * u[0], 1))
     season, long_season = np.maximum(u[[2, 4], None] - 0.3, 0) ** 2 * (1 - 0.8 * level)
-    # The first profile has followed all the values, so the likelihood favours one that never moves.
+    # The starting profile was fitted to all the values, so the likelihood alone would freeze it.
     long_season = long_season + reverts * LEAST_LONG_RATE
     return Rates(
         level=level,

@@ -1,12 +1,14 @@
 """The evenly spaced times that the index of a series lies on."""
 
+import dataclasses
 import functools
 import re
 from collections.abc import Iterator
 
-import equinox as eqx
 import numpy as np
 import pandas as pd
+from pandas.tseries.frequencies import to_offset
+from pandas.tseries.offsets import BaseOffset, Day, Tick
 
 MIN_FILLED = 0.05  # the least share of a calendar's dates that must be present
 MIN_SHARE_OF_DATES = 0.9  # with fewer present, a calendar is not guessed from the values
@@ -17,7 +19,8 @@ MONTHS_ON_DAY = re.compile(r"(\d+) months on day (\d+)")
 AS_ROWS = "If each row is simply the next step, oldest first, pass series.to_numpy()."
 
 
-class Numbering(eqx.Module):
+@dataclasses.dataclass(frozen=True)
+class Numbering:
     """Times that are numbers, such as years or row positions."""
 
     start: float = 0
@@ -28,8 +31,12 @@ class Numbering(eqx.Module):
         return pd.Index(self.start + self.step * np.arange(count))
 
 
-class Calendar(eqx.Module):
-    """Dates at a pandas frequency, at one like "3 months on day 30", or so many months apart."""
+@dataclasses.dataclass(frozen=True)
+class Calendar:
+    """Dates at a pandas frequency, at one like "3 months on day 30", or so many months apart.
+
+    Days and longer steps keep their time on the local clock of the `zone`.
+    """
 
     start: str
     frequency: str | int
@@ -42,9 +49,13 @@ class Calendar(eqx.Module):
 
 @functools.lru_cache(256)  # pandas steps through months in Python, and many series share dates
 def _dates(calendar: Calendar, count: int) -> pd.DatetimeIndex:
-    start = pd.Timestamp(calendar.start)
-    start = start.tz_convert(calendar.zone) if calendar.zone else start
-    return pd.date_range(start, periods=count, freq=_offset(calendar.frequency))
+    start, offset, zone = pd.Timestamp(calendar.start), _offset(calendar.frequency), calendar.zone
+    start = start.tz_convert(zone) if zone and start.tz else start
+    if zone is None or _is_duration(offset):
+        return pd.date_range(start, periods=count, freq=offset)
+    # A time that the clock skips moves to just after the change. A repeated one is its first pass.
+    local = pd.date_range(start.tz_localize(None), periods=count, freq=offset)
+    return local.tz_localize(zone, ambiguous=np.ones(count, bool), nonexistent="shift_forward")
 
 
 Timeline = Numbering | Calendar
@@ -89,12 +100,11 @@ def place_after(timeline: Timeline, end: int, index: pd.Index) -> np.ndarray:
     if steps * MIN_FILLED > len(times) + end:
         raise ValueError(f"{times.max()} is too long after the series, which ends at {known[-2]}.")
     following = timeline.index(end + 2 * int(steps) + 2)[end:]
-    is_monthly = bool(MONTHS_ON_DAY.fullmatch(str(getattr(timeline, "frequency", ""))))
-    slack = (
-        pd.Timedelta(days=MAX_DAYS_OFF * is_monthly)
-        if dates is not None
-        else 1e-4 * np.diff(known[-2:])[0]
-    )
+    if isinstance(timeline, Calendar):
+        is_monthly = MONTHS_ON_DAY.fullmatch(str(timeline.frequency))
+        slack = pd.Timedelta(days=MAX_DAYS_OFF if is_monthly else 0)
+    else:
+        slack = 1e-4 * timeline.step
     positions = following.get_indexer(times, "nearest", tolerance=slack)
     if positions.min() < 0:
         raise ValueError(f"{times[positions.argmin()]} does not fit the spacing of the series.")
@@ -133,18 +143,28 @@ def _place_dates(dates: pd.DatetimeIndex) -> tuple[Calendar, np.ndarray]:
     if dates.hasnans:
         raise ValueError(f"The date of row {np.argmax(dates.isna())} is missing.")
     refuse_repeats(dates)
-    ordered = dates.sort_values()
     zone = getattr(dates.tz, "key", None) or getattr(dates.tz, "zone", None)
-    for frequency in _frequencies(ordered):
-        grid = pd.date_range(ordered[0], ordered[-1], freq=_offset(frequency))
-        positions = grid.get_indexer(dates)
-        if positions.min() >= 0:
-            return Calendar(str(ordered[0]), frequency, zone), positions
-    if monthly := _place_by_month(dates, zone):
+    local = _on_local_clock(dates) if zone else dates
+    for frequency in _frequencies(dates.sort_values().freqstr, local):
+        offset = _offset(frequency)
+        times = dates if _is_duration(offset) else local
+        positions = pd.date_range(times.min(), times.max(), freq=offset).get_indexer(times)
+        if positions.min() >= 0 and times.is_unique:
+            return Calendar(str(times.min()), frequency, zone), positions
+    if monthly := _place_by_month(local, zone):
         return monthly
     raise ValueError(
         f"The dates are not evenly spaced, even allowing for gaps. Use series.resample. {AS_ROWS}"
     )
+
+
+def _on_local_clock(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Without the zone. A day's only date gets back its usual time, if the clock skipped that."""
+    local = dates.tz_localize(None).to_series()
+    days = local.dt.normalize()
+    usual = days + (local - days).mode().iloc[0]
+    zoned = usual.dt.tz_localize(dates.tz, ambiguous=np.ones(len(dates), bool), nonexistent="NaT")
+    return pd.DatetimeIndex(local.mask(zoned.isna() & ~days.duplicated(keep=False), usual))
 
 
 def _place_by_month(
@@ -163,11 +183,11 @@ def _place_by_month(
     return calendar, (months - months.min()) // step
 
 
-def _frequencies(dates: pd.DatetimeIndex) -> Iterator[str | int]:
-    """The spacings that sorted dates may have, the coarsest first."""
-    if dates.freqstr and not dates.freqstr.startswith("<"):  # a DateOffset has no short name
-        yield dates.freqstr
-    local = dates.tz_localize(None).to_series()  # on the local clock every day has 24 hours
+def _frequencies(stated: str | None, dates: pd.DatetimeIndex) -> Iterator[str]:
+    """The spacings that dates may have: the one that their index states, then the coarsest."""
+    if stated and not stated.startswith("<"):  # a DateOffset has no short name
+        yield stated
+    local = dates.tz_localize(None).sort_values().to_series()  # there, every day has 24 hours
     spacing = pd.TimedeltaIndex(local.diff().dropna())
     usual = spacing.to_series().mode().iloc[0]
     if spacing.mean() * MIN_FILLED > usual:
@@ -180,12 +200,18 @@ def _frequencies(dates: pd.DatetimeIndex) -> Iterator[str | int]:
         yield "B"
     if usual.days:
         yield f"{usual.days}D"
-    yield pd.tseries.frequencies.to_offset(usual).freqstr
+    yield to_offset(usual).freqstr
 
 
-def _offset(frequency: str | int) -> str | pd.DateOffset:
+def _offset(frequency: str | int) -> BaseOffset:
     if not isinstance(frequency, str):
         return pd.DateOffset(months=frequency)
     # Without its day, a step from 30 January to 28 February would stay on the 28th ever after.
-    found = MONTHS_ON_DAY.fullmatch(frequency)
-    return pd.DateOffset(months=int(found[1]), day=int(found[2])) if found else frequency
+    if found := MONTHS_ON_DAY.fullmatch(frequency):
+        return pd.DateOffset(months=int(found[1]), day=int(found[2]))
+    return to_offset(frequency)
+
+
+def _is_duration(offset: BaseOffset) -> bool:
+    """Whether a step is hours or less, which count elapsed time across a clock change."""
+    return isinstance(offset, Tick) and not isinstance(offset, Day)

@@ -2,21 +2,20 @@
 
 import dataclasses
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 
 from evoboost.forecasting.autoregression import Structure
 from evoboost.forecasting.history import RECENT, Forecasts, History, Origins
 from evoboost.forecasting.hybrid import Hybrid
-from evoboost.forecasting.power import Power, likeliest
+from evoboost.forecasting.power import POWERS, Power, likeliest
 
 LEAST_GAIN = 2  # in log likelihood, for a transform to pay
 NOISE_ORIGINS = 128
-POWERS = (1.0, 0.5, 0.0)
 
 
-class Transformed(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Transformed:
     """A model of the series under a Box-Cox transform, whose forecasts are transformed back.
 
     Attributes:
@@ -68,7 +67,14 @@ def transform_series(history: History, power: Power) -> History:
 def best_power(history: History, lags: int, season: int) -> Power:
     """The transform under which a plain autoregression's errors are likeliest."""
     order, waves = min(lags, season - 1 if season else lags), min(max(season - 1, 0), 12)
-    plain = Structure(order, 2 * bool(season), 2, waves, history.exogenous.shape[1], season)
+    plain = Structure(
+        order,
+        seasonal_lags=2 if season else 0,
+        trend=2,
+        waves=waves,
+        exogenous=history.exogenous.shape[1],
+        season=season,
+    )
     origins = history.training_origins(plain.memory, lags)[-RECENT:]
     lowest, actual = np.nanmin(history.values), history.values[origins]
     if lowest < 0 or len(origins) < 3 * lags or np.mean(actual == 0) > 0.1:
@@ -76,9 +82,8 @@ def best_power(history: History, lags: int, season: int) -> Power:
 
     def error_size(power: Power) -> float:
         design = plain.design(transform_series(history, power), origins)[actual > 0]
-        return np.std(
-            design[:, 0] - design[:, 1:] @ np.linalg.lstsq(design[:, 1:], design[:, 0])[0]
-        ).item()
+        target, columns = design[:, 0], design[:, 1:]
+        return np.std(target - columns @ np.linalg.lstsq(columns, target)[0]).item()
 
     powers = [Power.of(power, history.values) for power in POWERS if power or lowest > 0]
     return likeliest(powers, actual[actual > 0], error_size, LEAST_GAIN)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from evoboost.forecasting.cleaning import Cells, jumps
+from evoboost.forecasting.cleaning import Cells, Ranges, jumps
 from evoboost.forecasting.covariates import Table
 from evoboost.forecasting.history import Values
 from evoboost.forecasting.outliers import MIN_RATIO, WINDOW
@@ -28,6 +28,11 @@ class Usual(NamedTuple):
         if earlier is None:
             return own
         return Usual(np.fmin(own.low, earlier.low), *np.fmax(own[1:], earlier[1:]))
+
+    @property
+    def exogenous_ranges(self) -> Ranges:
+        """The lowest and the highest value of each exogenous column."""
+        return np.array([self.low[1:], self.high[1:]])
 
 
 def wild_new_cells(table: Table, since: int, usual: Usual) -> Cells:

@@ -1,7 +1,7 @@
 """The weights of a combination, from errors at rolling origins."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -16,13 +16,14 @@ LONG_SPAN = 40  # held-out times, from which on each knot has weights of its own
 # With this many independent errors, the weights of least error count as much as the cautious ones.
 HALF_TRUST = 20
 CLEAR_LEAD = 14  # origins × log(ratio of errors), at which the worse forecast keeps 1/e
+# The priors are each forecast's relative weight before any error is seen; 1 unless listed.
 SHORT_PRIOR = {
     "drift": 1.5,
     "levelling": 0.2,
     "reverting": 0.1,
     "linear": 0.6,
     "transformed linear": 0.6,
-}  # the others have 1
+}
 # On a long series these three mostly agree, so together they count as one.
 LONG_PRIOR = dict.fromkeys(("drift", "theta", "damped trend"), 1 / 3) | {
     "levelling": 0.1,
@@ -47,6 +48,11 @@ def knots_for(steps: int) -> int:
     return 1 + round(math.log(steps, KNOT_RATIO))
 
 
+def has_network(names: Iterable[str]) -> bool:
+    """Whether any of these forecasts comes from a series' own network."""
+    return any(name.endswith("network") for name in names)
+
+
 def fit_weights(errors: Errors, names: Sequence[str], span: int, seasons: int) -> Weights:
     """From held-out errors at origins within `span` times. Few of them move the prior little."""
     shares = SHORT_PRIOR if span < LONG_SPAN else LONG_PRIOR if seasons < 2 else TWO_SEASON_PRIOR
@@ -59,7 +65,7 @@ def fit_weights(errors: Errors, names: Sequence[str], span: int, seasons: int) -
     sizes = np.median(np.abs(errors).sum(axis=1), axis=0) / np.maximum(known.sum(axis=0), 1)
     errors /= np.maximum(sizes, 1e-50)
     # A network's lead is in the first steps, where one weight for all steps would hide it.
-    if span < LONG_SPAN and not any(name.endswith("network") for name in names):
+    if span < LONG_SPAN and not has_network(names):
         return _cautious(errors, prior, span)[:, None]
     weights = []
     for knot, near in enumerate(nearness(knots_for(errors.shape[2]), errors.shape[2])):

@@ -61,8 +61,8 @@ def test_a_forecast_across_final_codes_is_the_later_part_of_one_from_before_them
 @pytest.mark.parametrize("settings", [{}, {"strategy": "direct", "horizon": 2}])
 def test_a_network_forecasts_across_a_wild_newest_value(settings):
     with pytest.warns(DataWarning):
-        forecaster = eb.Forecaster(2, "bp", **settings).fit(spoilt(SERIES[:224], [223]))
-    np.testing.assert_allclose(forecaster.predict(2), SIGNAL[224:226], atol=0.5)
+        forecaster = eb.Forecaster(2, "bp", **settings).fit(spoilt(SERIES[:200], [199]))
+    np.testing.assert_allclose(forecaster.predict(2), SIGNAL[200:202], atol=0.5)
 
 
 @pytest.mark.parametrize("position", [100, 223, 230])
@@ -151,5 +151,5 @@ class Complaining(eb.EvoBoostRegressor):
 
 
 def test_the_inner_regressors_warnings_are_not_shown(recwarn):
-    eb.Forecaster(2, Complaining("bp"), strategy="direct", horizon=1).fit(SERIES).predict(1)
+    eb.Forecaster(2, Complaining("bp"), strategy="direct", horizon=1).fit(SERIES[:200]).predict(1)
     assert [warning for warning in recwarn if warning.category is DataWarning] == []

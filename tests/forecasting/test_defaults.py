@@ -107,6 +107,15 @@ def test_an_office_keeps_its_hours_and_weekends_across_a_clock_change(end):
     np.testing.assert_allclose(forecaster.predict(168), office(times[-168:]), atol=5)
 
 
+def test_days_are_forecast_and_updated_in_a_zone_that_skips_midnight():
+    days = pd.date_range("2023-07-20", periods=60)
+    days = days.tz_localize("America/Santiago", nonexistent="shift_forward")
+    series = pd.Series(np.where(days.day_of_week < 5, 100, 20) + 0.1 * noise(60), days)
+    forecaster = eb.Forecaster().fit(series[:40])
+    assert list(forecaster.future_index(20)) == list(days[40:])
+    np.testing.assert_allclose(forecaster.update(series[40:50]).predict(10), series[50:], atol=1)
+
+
 def test_update_forecasts_as_a_backtest_does_without_refitting():
     series = dated(100 + noise(70).cumsum() + np.resize([9, 0, -3, -6], 70), "QS")
     expected = eb.Forecaster().backtest(series, 4, start=60, folds=1).forecasts["forecaster"]

@@ -47,6 +47,26 @@ def test_mid_months_and_clock_changes_continue(dates):
     assert list(read_history(pd.Series(KEPT, dates[KEPT])).timeline.index(45)) == list(dates)
 
 
+@pytest.mark.parametrize("known", [slice(0, 5), slice(0, 30), slice(5, 30), slice(4, 7)])
+@pytest.mark.parametrize(
+    ("zone", "changed", "freq"),
+    [
+        ("America/Santiago", "2023-09-03", "D"),  # skips midnight
+        ("America/Santiago", "2023-09-03", "W-SUN"),
+        ("America/Asuncion", "2023-10-01", "MS"),
+        ("America/Havana", "2023-11-05", "D"),  # repeats midnight
+        ("Europe/Berlin", "2024-03-31 02:30", "D"),
+    ],
+)
+def test_dates_continue_through_a_time_that_the_clock_skips_or_repeats(zone, changed, freq, known):
+    start = pd.date_range(end=changed, periods=6, freq=freq)[0]
+    local = pd.date_range(start, periods=40, freq=freq)
+    dates = local.tz_localize(zone, ambiguous=np.ones(40, bool), nonexistent="shift_forward")
+    history = read_history(pd.Series(VALUES, dates)[known])
+    np.testing.assert_array_equal(history.values, VALUES[known])
+    assert list(history.timeline.index(40 - known.start)) == list(dates[known.start :])
+
+
 def test_years_continue():
     history = read_history(pd.Series(VALUES, np.arange(1900, 2100, 5)))
     assert history.timeline.index(41)[-1] == 2100
