@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float
 from evoboost.designing.variables import Variable
 
 Design = Float[Array, " inputs"]
+Starts = Float[np.ndarray, "starts inputs"]
 Equations = Callable[[Design], Float[Array, " equations"]]
 
 OVERHANG = 0.02  # of a range; genes reach this far past each bound, so that it is hit exactly
@@ -45,12 +46,18 @@ class Box(eqx.Module):
         x = self._round(self._project(x, equations, self.width))
         return self._project(x, equations, jnp.where(self.whole, 0, self.width))
 
-    def genes_of(self, x: Float[np.ndarray, "rows inputs"]) -> Float[np.ndarray, "rows inputs"]:
-        """The genes of the nearest designs in the box, with the middle of the range for a gap."""
+    def starts(
+        self, x: Float[np.ndarray, "rows inputs"], rng: np.random.Generator, random: int
+    ) -> Starts:
+        """The genes of the designs nearest to some rows, and then so many `random` ones.
+
+        A gap in a row gets the middle of its range.
+        """
         width = self.high - self.low
         overhang = np.where(self.whole, 0.5, OVERHANG * width)
         genes = (x - self.low + overhang) / np.where(width > 0, width + 2 * overhang, 1)
-        return np.clip(np.nan_to_num(genes, nan=0.5), 0, 1)
+        genes = np.clip(np.nan_to_num(genes, nan=0.5), 0, 1)
+        return np.vstack([genes, rng.random((random, len(width)))])
 
     def _project(self, x: Design, equations: Equations, reach: Design) -> Design:
         """Newton steps, in units of `reach`. A column that runs into a bound stays there."""

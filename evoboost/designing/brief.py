@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 from evoboost.core.checks import quietly
 from evoboost.designing.box import Box
 from evoboost.designing.constraints import Constraints, Stated, read_constraints, table_sums
-from evoboost.designing.expressions import Label, Row
+from evoboost.designing.expressions import Row, row_of
 from evoboost.designing.goals import Goal, Goals, Losses, losses_of, read_goals
 from evoboost.designing.problem import Attitude, Problem
 from evoboost.designing.variables import Bounds, Variable, read_variables
@@ -105,11 +105,10 @@ def read_brief(
     model: EvoBoostRegressor,
     X: Inputs,
     goals: Goals,
-    *,
-    bounds: Bounds | None,
-    fixed: Mapping[Any, object] | None,
-    whole: Collection[Hashable] | None,
-    constraints: Constraints | None,
+    bounds: Bounds | None = None,
+    fixed: Mapping[Any, object] | None = None,
+    whole: Collection[Hashable] | None = None,
+    constraints: Constraints | None = None,
     target_names: tuple[str, ...] | None = None,
 ) -> Brief:
     """`target_names` serve if the model has none. The table's own sums join the constraints."""
@@ -145,11 +144,7 @@ def _name_targets(
 
 
 def _by_name(variables: Sequence[Variable], names: Sequence[str], x: Designs, y: Table) -> Row:
-    row = {
-        v.name: values if v.label_names is None else Label(v.name, v.label_names, values)
-        for v, values in zip(variables, x.T, strict=True)
-    }
-    return row | dict(zip(names, y.T, strict=True))
+    return row_of({v.name: v.label_names for v in variables}, x.T, names, y.T)
 
 
 def _like(cells: pd.Series, own: pd.Series) -> pd.Series:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -56,6 +56,11 @@ class Custom(eqx.Module):
             )
             raise
         return jnp.sum(~value, dtype=float) if value.dtype == bool else jnp.max(value).astype(float)
+
+
+def is_equation(rule: Comparison | Custom) -> TypeGuard[Comparison]:
+    """Whether a constraint is a comparison by ==."""
+    return isinstance(rule, Comparison) and rule.is_equation
 
 
 class Stated(NamedTuple):
@@ -115,9 +120,7 @@ def _usual_size(terms: Sequence[Expression], table: Row) -> float:
 def _linear_weights(rule: Comparison | Custom, columns: Sequence[Variable]) -> np.ndarray:
     """Each column's weight in a linear equation among them; all 0 for any other rule."""
     names, none = [v.name for v in columns], np.zeros(len(columns))
-    if not (isinstance(rule, Comparison) and rule.is_equation):
-        return none
-    if not rule.difference.names <= set(names):
+    if not (is_equation(rule) and rule.difference.names <= set(names)):
         return none
     x = np.transpose([np.where(np.isnan(v.values), v.levels[0], v.values) for v in columns])
     scale = x.std(axis=0)

@@ -12,7 +12,7 @@ from evoboost.core.trees import enable_precision
 from evoboost.designing.box import Box
 from evoboost.designing.brief import Brief, Designs, read_brief
 from evoboost.designing.constraints import Constraints
-from evoboost.designing.goals import Goals, from_ideal
+from evoboost.designing.goals import Goals, nearest_ideal_first
 from evoboost.designing.nearness import Caution, real_rows
 from evoboost.designing.solving import POPULATION, impossible, solve
 from evoboost.designing.variables import Bounds
@@ -74,8 +74,7 @@ def design(
     check_rate("coverage", coverage, high=1, above=True)
     check_count("evaluations", evaluations, 2 * POPULATION)
     check_count("random_state", random_state, 0)
-    limits: dict[str, Any] = {"bounds": bounds, "fixed": fixed, "whole": whole}
-    brief = read_brief(model, X, goals, **limits, constraints=constraints)
+    brief = read_brief(model, X, goals, bounds, fixed, whole, constraints)
     with one_blas_thread():
         x = _search(brief, not extrapolate, caution, int(evaluations), int(random_state))
     x = _best_first(brief, x if extrapolate else _supported(brief, x))
@@ -88,8 +87,7 @@ def design(
 def _search(brief: Brief, near: bool, caution: float, evaluations: int, seed: int) -> Designs:
     rows, box = real_rows(brief), Box.of(brief.variables)
     strict = Caution.of(brief, rows, _deviations(brief, rows), caution)
-    random = np.random.default_rng(seed).random((RANDOM_STARTS, len(box.low)))
-    starts = np.vstack([box.genes_of(brief.rows[rows]), random])
+    starts = box.starts(brief.rows[rows], np.random.default_rng(seed), RANDOM_STARTS)
     attitudes = [strict, strict.loosened()] if near else [strict]
     # A narrow band for a target has no room for a margin on both sides.
     margins = [caution, 0.0] if caution and brief.constraints else [0.0]
@@ -117,11 +115,11 @@ def _supported(brief: Brief, x: Designs) -> Designs:
 
 
 def _best_first(brief: Brief, x: Designs) -> Designs:
-    """The front of the predictions, in order of distance from the best of every goal at once."""
+    """The front of the predictions, with the best compromise first."""
     losses = brief.losses(x, brief.predict(x))
     with enable_precision(np.float64):
         kept = ~np.asarray(dominance(jnp.asarray(losses))).any(axis=0)
-    return x[kept][np.argsort(np.linalg.norm(from_ideal(losses[kept]), axis=1), kind="stable")]
+    return x[kept][nearest_ideal_first(losses[kept])]
 
 
 def _intervals(brief: Brief, x: Designs, coverage: float) -> dict[str, Table]:

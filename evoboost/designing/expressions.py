@@ -1,17 +1,19 @@
 """Arithmetic over named columns, as pytrees that NumPy or JAX evaluates."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 
 import equinox as eqx
 from jaxtyping import ArrayLike
 
+LabelNames = tuple[str | None, ...]
+
 
 class Label:
     """A cell of a column of categories, which can only be compared with a label by == and !=."""
 
-    def __init__(self, column: str, labels: tuple[str | None, ...], place: ArrayLike) -> None:
+    def __init__(self, column: str, labels: LabelNames, place: ArrayLike) -> None:
         self.column, self.labels, self.place = column, labels, place
 
     def __eq__(self, label: object) -> ArrayLike:  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -29,6 +31,20 @@ class Label:
 
 Row = Mapping[str, ArrayLike | Label]
 """The inputs and predicted targets of one design, or of several, by name."""
+
+
+def row_of(
+    inputs: Mapping[str, LabelNames | None],
+    x: Iterable[ArrayLike],
+    targets: Sequence[str],
+    y: Iterable[ArrayLike],
+) -> Row:
+    """From the values of each input and target. `inputs` has the labels of those with any."""
+    row = {
+        name: values if labels is None else Label(name, labels, values)
+        for (name, labels), values in zip(inputs.items(), x, strict=True)
+    }
+    return row | dict(zip(targets, y, strict=True))
 
 
 class Expression(eqx.Module):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import equinox as eqx
 import numpy as np
-from jaxtyping import ArrayLike, Float
+from jaxtyping import ArrayLike, Float, Int
 
 from evoboost.designing.expressions import Constant, Expression, Name, Operation, Row
 from evoboost.designing.parsing import parse_formula
@@ -67,3 +67,8 @@ def from_ideal(losses: Losses) -> Losses:
     """Each goal's losses rescaled, so that the best is 0 and the worst finite one is 1."""
     best, span = ideal_and_span(losses)
     return (losses - best) / span
+
+
+def nearest_ideal_first(losses: Losses) -> Int[np.ndarray, " designs"]:
+    """The designs in order of their distance from the best of every goal at once."""
+    return np.argsort(np.linalg.norm(from_ideal(losses), axis=1), kind="stable")

@@ -127,7 +127,9 @@ def real_rows(brief: Brief) -> Rows:
     kept = brief.features[:, _measured(brief)]
     rows = first_rows(np.unique(kept, axis=0, return_inverse=True)[1].ravel())
     numbers = [v.values[rows] for v in brief.variables if v.labels is None and np.isfinite(v.low)]
-    usual = rows[~np.any(np.isnan(numbers), axis=0) & brief.supports(brief.frame.iloc[rows])]
+    usual = rows[
+        ~np.any(np.isnan(np.array(numbers)), axis=0) & brief.supports(brief.frame.iloc[rows])
+    ]
     rows = usual if len(usual) >= max(LEAST_USUAL, len(rows) / 2) else rows
     most = min(MOST_ROWS, MOST_CELLS // kept.shape[1])
     return np.sort(np.random.default_rng(0).permutation(rows)[:most])

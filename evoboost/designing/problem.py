@@ -8,11 +8,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, Bool, Float
 
 from evoboost.designing.box import Box, Design
-from evoboost.designing.constraints import Comparison, Custom
-from evoboost.designing.expressions import Label, Row
+from evoboost.designing.constraints import Comparison, Custom, is_equation
+from evoboost.designing.expressions import LabelNames, Row, row_of
 from evoboost.designing.goals import Goal
 from evoboost.estimators.pure import PureRegressor
 
@@ -54,7 +54,7 @@ class Verdict(NamedTuple):
 
 
 class Problem(eqx.Module):
-    """Scores genes.
+    """Turns genes into a design, and scores that.
 
     Attributes:
         labels: for each input the names of its labels, or None if it holds numbers.
@@ -65,7 +65,7 @@ class Problem(eqx.Module):
     function: PureRegressor
     box: Box
     inputs: tuple[str, ...] = eqx.field(static=True)
-    labels: tuple[tuple[str | None, ...] | None, ...] = eqx.field(static=True)
+    labels: tuple[LabelNames | None, ...] = eqx.field(static=True)
     targets: tuple[str, ...] = eqx.field(static=True)
     goals: tuple[Goal, ...]
     rules: tuple[Comparison | Custom, ...]
@@ -80,7 +80,7 @@ class Problem(eqx.Module):
         losses, doubts = self._with_doubt(self._losses, x, belief.mean, belief.deviation)
         slack = self.margin * belief.deviation + MODEL_ROUNDING * self.function.targets.scale
         values, risks = self._with_doubt(self._violations, x, prediction, slack)
-        has_safe_side = jnp.array([not _is_equation(rule) for rule in self.rules], bool)
+        has_safe_side = jnp.array([not is_equation(rule) for rule in self.rules], bool)
         violations = jnp.append(values + jnp.where(has_safe_side, risks, 0), belief.excess)
         violations = jnp.where(self.active, jnp.nan_to_num(violations, nan=jnp.inf), 0)
         return Verdict(x, self.attitude.score(x, losses, doubts), violations)
@@ -107,8 +107,7 @@ class Problem(eqx.Module):
         return {
             number: rule
             for number, rule in enumerate(self.rules)
-            if isinstance(rule, Comparison) and rule.is_equation
-            if rule.difference.names.isdisjoint(self.targets)
+            if is_equation(rule) and rule.difference.names.isdisjoint(self.targets)
         }
 
     def _gaps(self, x: Design) -> Float[Array, " equations"]:
@@ -118,12 +117,4 @@ class Problem(eqx.Module):
         )
 
     def _row(self, x: Design, targets: Targets) -> Row:
-        row: dict[str, ArrayLike | Label] = {
-            name: value if labels is None else Label(name, labels, value)
-            for name, labels, value in zip(self.inputs, self.labels, x, strict=True)
-        }
-        return row | dict(zip(self.targets, targets, strict=True))
-
-
-def _is_equation(rule: Comparison | Custom) -> bool:
-    return isinstance(rule, Comparison) and rule.is_equation
+        return row_of(dict(zip(self.inputs, self.labels, strict=True)), x, self.targets, targets)

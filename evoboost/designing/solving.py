@@ -10,24 +10,22 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from evoboost.compiler import compiled
 from evoboost.core.checks import size_field
 from evoboost.core.trees import enable_precision
-from evoboost.designing.box import Design
+from evoboost.designing.box import Design, Starts
 from evoboost.designing.brief import Brief, Designs
 from evoboost.designing.constraints import Comparison
 from evoboost.designing.goals import from_ideal
 from evoboost.designing.problem import Problem, Verdict
 from evoboost.search.base import Genes, Population, Search, Space
 from evoboost.search.de import DE
-from evoboost.search.driver import Result
+from evoboost.search.driver import Driver, Result
 from evoboost.search.minimize import minimize
 from evoboost.search.nsga2 import NSGA2
-
-Starts = Float[np.ndarray, "starts inputs"]
 
 POPULATION = 100
 
 
 class Seeded(Search):
-    """`search`, whose first offspring are `seeds`, for a run of so many `evaluations`.
+    """`search`, whose first offspring are `seeds`, for a run of so many `steps`.
 
     The designs near a table's rows fill little of their box, so random ones would seldom find them.
     """
@@ -35,7 +33,7 @@ class Seeded(Search):
     search: Search
     seeds: Genes
     population: int = size_field()
-    evaluations: int = size_field()
+    steps: int = size_field()
 
     @property
     def offspring(self) -> int:
@@ -52,8 +50,8 @@ class Seeded(Search):
         self, key: PRNGKeyArray, state: PyTree, space: Space, spent: Float[Array, ""]
     ) -> tuple[Genes, PyTree]:
         genes, state = self.search.ask(key, state, space, spent)
-        step = jnp.round(spent * ((self.evaluations - self.population) // self.offspring))
-        places = step.astype(int) * self.offspring + jnp.arange(self.offspring)
+        step = jnp.round(spent * self.steps).astype(int)
+        places = step * self.offspring + jnp.arange(self.offspring)
         return jnp.where(places[:, None] < len(self.seeds), self.seeds[places], genes), state
 
     def tell(self, key: PRNGKeyArray, state: PyTree, scored: Population) -> PyTree:
@@ -76,12 +74,11 @@ def _search(
     problem: Problem, seeds: Starts, objectives: int, evaluations: int, seed: int
 ) -> Result:
     search = NSGA2(POPULATION) if objectives > 1 else DE(POPULATION)
+    steps = Driver(search, evaluations).steps
     return minimize(
         _objectives,
         np.zeros(seeds.shape[1]),
-        Seeded(
-            search=search, seeds=jnp.asarray(seeds), population=POPULATION, evaluations=evaluations
-        ),
+        Seeded(search=search, seeds=jnp.asarray(seeds), population=POPULATION, steps=steps),
         key=jax.random.key(seed),
         evaluations=evaluations,
         bounds=(0, 1),
@@ -139,7 +136,7 @@ def _judge(problem: Problem, genes: Starts) -> Verdict:
 def _violation(verdicts: Verdict) -> Float[np.ndarray, " designs"]:
     """Each design's total; infinite if a goal is undefined there."""
     total = np.clip(verdicts.violations, 0, 1e300).sum(axis=1)
-    return np.where(np.isfinite(verdicts.objectives).all(axis=1), total, np.inf)
+    return np.where(np.isfinite(np.asarray(verdicts.objectives)).all(axis=1), total, np.inf)
 
 
 def _most_promising(verdicts: Verdict, rng: np.random.Generator) -> list[int]:

@@ -15,7 +15,7 @@ from evoboost.designing.box import Box
 from evoboost.designing.brief import Brief, Designs, read_brief
 from evoboost.designing.constraints import Constraints
 from evoboost.designing.curiosity import Curiosity
-from evoboost.designing.goals import Goals, from_ideal, ideal_and_span
+from evoboost.designing.goals import Goals, ideal_and_span, nearest_ideal_first
 from evoboost.designing.posterior import Process
 from evoboost.designing.solving import impossible, solve
 from evoboost.designing.variables import Bounds
@@ -73,14 +73,12 @@ def suggest(
     check_count("count", count)
     check_count("random_state", random_state, 0)
     check_same_rows(X, y=y)
-    limits: dict[str, Any] = {"bounds": bounds, "fixed": fixed, "whole": whole}
-    names = target_names(y)
-    brief = read_brief(model, X, goals, **limits, constraints=constraints, target_names=names)
+    brief = read_brief(model, X, goals, bounds, fixed, whole, constraints, target_names(y))
     with one_blas_thread():
         planner = _Planner.of(brief, _targets(brief, y), random_state)
         x = np.array(list(planner.plan(count)))
         spread = planner.process.deviations(planner.features(x))
-    order = np.argsort(np.linalg.norm(from_ideal(brief.losses(x, brief.predict(x))), axis=1))
+    order = nearest_ideal_first(brief.losses(x, brief.predict(x)))
     return brief.answer(x[order], {"spread": spread[order]})
 
 
@@ -108,8 +106,7 @@ class _Planner:
         box, picked = Box.of(self.brief.variables), self.runs[:0]
         for weights in self._weights(count):
             problem = self.brief.problem(self._attitude(picked, count, weights), near=False)
-            random = self.rng.random((RANDOM_STARTS, len(box.low)))
-            starts, seed = np.vstack([box.genes_of(self.runs), random]), self.rng.integers(2**31)
+            starts, seed = box.starts(self.runs, self.rng, RANDOM_STARTS), self.rng.integers(2**31)
             found = solve(problem, starts, EVALUATIONS, int(seed))
             if len(found) == 0:
                 raise impossible(self.brief, problem, starts, EVALUATIONS)

@@ -68,9 +68,8 @@ def _candidates(x: Cells, errors: PerColumn) -> Iterator[PerColumn]:
     if len(flat) in (0, len(columns)):
         return
     dependent, free = np.split(qr(flat, mode="r", pivoting=True)[-1], [len(flat)])
-    for column, slopes in zip(
-        dependent, (np.linalg.pinv(z[:, free]) @ z[:, dependent]).T, strict=True
-    ):
+    fits = np.linalg.pinv(z[:, free]) @ z[:, dependent]
+    for column, slopes in zip(dependent, fits.T, strict=True):
         weights = np.zeros(len(columns))
         # A term that moves the sum by less than the column's error is noise in the fit.
         weights[free] = np.where(np.abs(slopes) * z[:, free].std(axis=0) > 1, -slopes, 0)

@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from evoboost.core.checks import warn_about_data
+from evoboost.designing.expressions import LabelNames
 from evoboost.estimators.categories import CategoryCode
 from evoboost.estimators.columns import ColumnCode, ConstantCode, DateCode, NumberCode
 from evoboost.estimators.encoding import Encoder
@@ -41,7 +42,7 @@ class Variable:
     labels: pd.Series | None = None
 
     @property
-    def label_names(self) -> tuple[str | None, ...] | None:
+    def label_names(self) -> LabelNames | None:
         """The labels as text."""
         return None if self.labels is None else tuple(_as_text(self.labels))
 

@@ -44,7 +44,7 @@ def test_unrelated_columns_have_no_sum_and_exact_ones_may_have_any_weights():
 @pytest.mark.parametrize("decimals", [1, 15])
 def test_a_stated_total_leaves_the_other_sums(total, decimals):
     table = mixes().eval("ab = a + b").round(decimals)
-    limits = {"bounds": None, "fixed": None, "whole": None, "constraints": f"a + b + c == {total}"}
+    limits = {"constraints": f"a + b + c == {total}"}
     _, (_, rule) = read_brief(fit(table)[0], table, {"y": "max"}, **limits).constraints
     row = {"a": 20.0, "b": 30.0, "c": total - 50.0}
     assert rule(row | {"ab": 50.0}) <= 0 < rule(row | {"ab": 51.0})

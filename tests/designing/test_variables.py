@@ -26,8 +26,7 @@ MODEL = eb.EvoBoostRegressor(eb.Ridge()).fit(X, X["heat"] + 9 * X["kind"].cat.co
 
 
 def brief(goals=None, model=MODEL, table=X, **options):
-    nothing = dict.fromkeys(["bounds", "fixed", "whole", "constraints"])
-    return read_brief(model, table, goals or {"y": "max"}, **nothing | options)
+    return read_brief(model, table, goals or {"y": "max"}, **options)
 
 
 def test_every_kind_of_column_is_searched_in_its_own_values_and_predicted_alike(float64):
