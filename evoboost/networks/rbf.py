@@ -30,7 +30,9 @@ KERNELS = {
     "matern": _matern,
     "exponential": lambda squared: jnp.exp(-_distance(squared)),
 }
-TWIN_DISTANCE = 0.1  # in standard deviations, as a root mean square over the inputs
+# Rows this near always count as one, in standard deviations as a root mean square over the inputs.
+# `find_twins` reaches further, but only for rows that are much further from all others.
+TWIN_DISTANCE = 0.1
 
 
 class Mixed(NamedTuple):
@@ -42,7 +44,7 @@ class Mixed(NamedTuple):
 
 
 def mix_nearest_rows(key: PRNGKeyArray, start: Float[Array, " inputs"], rows: Columns) -> Mixed:
-    """A random mixture of the three distinct training rows nearest to `start`, so none of them."""
+    """A random mixture of the three distinct training rows nearest to `start`."""
     spread = mean_and_spread(rows.x, rows.weight)[1][:, None]
 
     def squared_from(point: Float[Array, " inputs"]) -> Float[Array, " rows"]:
@@ -51,7 +53,8 @@ def mix_nearest_rows(key: PRNGKeyArray, start: Float[Array, " inputs"], rows: Co
     def pick(squared: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
         row = jnp.argmin(squared)
         is_twin = squared_from(rows.x[:, row]) < TWIN_DISTANCE**2
-        return jnp.where(is_twin, squared + 1e6, squared), (row, squared[row])  # last in line
+        # Twins are picked only if no other row is left.
+        return jnp.where(is_twin, squared + 1e6, squared), (row, squared[row])
 
     squared = jnp.where(rows.weight > 0, squared_from(start), jnp.inf)
     chosen, squared = jax.lax.scan(pick, squared, length=3)[1]

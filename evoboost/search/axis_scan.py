@@ -137,19 +137,19 @@ def _propose(key: PRNGKeyArray, lines: Lines, count: int) -> tuple[Genes, Lines]
     """All the best places together, followed by `count` new points on the lines."""
     best = jnp.argmin(lines.losses, axis=1)
     together = jnp.take_along_axis(lines.places, best[:, None], axis=1).T
-    # Hoping for a large gain explores the line, and hoping for a tiny one refines its best place.
-    hopes = 10 ** jax.random.uniform(cheap_key(key), (count,), lines.origin.dtype, -14, -1)
-    lines, genes = jax.lax.scan(_halve, lines, (*_next_slots(lines, count), hopes))
+    # Aiming at a large gain explores the line, and aiming at a tiny one refines its best place.
+    gains = 10 ** jax.random.uniform(cheap_key(key), (count,), lines.origin.dtype, -14, -1)
+    lines, genes = jax.lax.scan(_halve, lines, (*_next_slots(lines, count), gains))
     return jnp.concatenate([together, genes]), lines
 
 
 def _halve(lines: Lines, task: tuple[Array, Array, Array]) -> tuple[Lines, Array]:
-    """Add the middle of the interval in which the flattest parabola reaches the hoped-for loss."""
-    gene, slot, hope = task
+    """Add the middle of the interval in which the flattest parabola reaches the gain aimed at."""
+    gene, slot, gain = task
     places, losses, following = lines.places[gene], lines.losses[gene], lines.following[gene]
     excess = losses - jnp.min(losses)
     highest = jnp.max(jnp.where(jnp.isfinite(excess), excess, 0))
-    heights = jnp.sqrt(jnp.minimum(excess / jnp.where(highest > 0, highest, 1), 1) + hope)
+    heights = jnp.sqrt(jnp.minimum(excess / jnp.where(highest > 0, highest, 1), 1) + gain)
     left = jnp.argmax((places[following] - places) / (heights + heights[following]))
     right = following[left]
     middle = (places[left] + places[right]) / 2

@@ -57,7 +57,7 @@ def planted_genes(start: PyTree, template: PyTree, space: Space) -> PerGene:
     """The genes of the candidate `start`, checked."""
     genes = _per_gene("start", start, template, space.lower.dtype)
     if not is_traced((genes, space)) and not np.all(
-        np.isfinite(genes) & (space.lower <= genes) & (genes <= space.upper)
+        np.isfinite(np.asarray(genes)) & (space.lower <= genes) & (genes <= space.upper)
     ):
         raise ValueError("start must be finite and inside the bounds.")
     return genes

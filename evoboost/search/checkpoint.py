@@ -39,7 +39,7 @@ class Checkpoint(eqx.Module):
                 "target or args. Resume with the arguments of the first call."
             )
         same = np.allclose(self.probes, other.probes, rtol=1e-5, atol=0)
-        if not np.isfinite(self.probes).any() and not problem.improves:
+        if not np.isfinite(np.asarray(self.probes)).any() and not problem.improves:
             # Infinite probes agree for many losses, so the best candidate is scored again too.
             same &= np.allclose(probe(self.run.best.genes), self.run.best.losses, 1e-3, 0)
         if not same:

@@ -26,7 +26,7 @@ HOPELESS, SETTLED = 1e-2, 1e-4
 class Generation(NamedTuple):
     """A generation that is scored `population` candidates at a time.
 
-    The arrays have room for the largest one. It will have `size` candidates, and has `scored`.
+    The arrays have room for the largest generation. Of its `size` candidates, `scored` have a loss.
     """
 
     noise: Noise
@@ -53,7 +53,12 @@ class Record(NamedTuple):
 
 
 class Strategy(NamedTuple):
-    """CMAES's state. After `ended`, a new run begins. `size` is this run's first generation's."""
+    """CMAES's state.
+
+    Attributes:
+        ended: whether the next step begins a new run.
+        size: the number of candidates in this run's first generation.
+    """
 
     gaussian: Gaussian
     generation: Generation

@@ -73,9 +73,9 @@ def rates_for(ranks: Int[Array, " candidates"], count: Int[Array, ""], old: Gaus
     damping = 1 + size_path + 2 * jnp.maximum(0, jnp.sqrt((parents - 1) / (n + 1)) - 1)
     shape_path = (4 + parents / n) / (n + 4 + 2 * parents / n)
     # A diagonal has fewer numbers to learn, so it learns faster (Ros and Hansen, 2008).
-    haste = 1 if old.factor.ndim == 2 else (n + 2) / 3
-    rank_one = haste * 2 / ((n + 1.3) ** 2 + parents)
-    rank_mu = haste * 2 * (parents - 1.75 + 1 / parents) / ((n + 2) ** 2 + parents)
+    speedup = 1 if old.factor.ndim == 2 else (n + 2) / 3
+    rank_one = speedup * 2 / ((n + 1.3) ** 2 + parents)
+    rank_mu = speedup * 2 * (parents - 1.75 + 1 / parents) / ((n + 2) ** 2 + parents)
     rank_mu = jnp.minimum(rank_mu, 0.95 - rank_one)
     # The last limit on the negative weights keeps the covariance positive definite.
     negative = jnp.minimum(1 + rank_one / rank_mu, 1 + 2 / jnp.sum(bad**2) / (parents + 2))

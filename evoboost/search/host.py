@@ -104,7 +104,7 @@ def plain(candidate: PyTree, template: PyTree, row: int | tuple[()] = ()) -> PyT
         if isinstance(like, Choice):
             options = np.fromiter(like.options, object)
             return options[values]
-        return values if values.ndim else values[()] if eqx.is_array(like) else values.item()
+        return values[()] if values.ndim or eqx.is_array(like) else values.item()
 
     return jax.tree.map(convert, template, candidate)
 

@@ -11,12 +11,7 @@ from jaxtyping import PRNGKeyArray, PyTree
 
 from evoboost.compiler.context import in_transformation, is_traced
 from evoboost.core.checks import check_count
-from evoboost.core.trees import (
-    count_floats,
-    enable_precision,
-    float_shapes,
-    precision_of,
-)
+from evoboost.core.trees import count_floats, enable_precision, float_shapes, precision_of
 from evoboost.loops import launch
 from evoboost.loops.devices import Devices, on_devices
 from evoboost.loops.progress import Progress, watch

@@ -87,9 +87,8 @@ class NSGA2(Search):
         chance = jax.random.uniform(cheap_key(chance_key), (len(u), 1 + u.shape[1]), u.dtype)
         crossed = (chance[:, :1] < self.crossover_rate) & (chance[:, 1:] < 0.5)
         a, b = crossover.sbx(sbx_key, u, v, self.crossover_eta)
-        return jnp.concatenate([jnp.where(crossed, a, u), jnp.where(crossed, b, v)])[
-            : self.population
-        ]
+        children = jnp.concatenate([jnp.where(crossed, a, u), jnp.where(crossed, b, v)])
+        return children[: self.population]
 
     def _survivors(self, members: Population) -> Population:
         losses = members.losses.reshape(len(members.losses), -1)

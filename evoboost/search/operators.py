@@ -54,9 +54,8 @@ def check_genes(name: str, genes: object, shape: tuple[int, ...]) -> None:
 def pick(name: str, operator: Selection, key: PRNGKeyArray, losses: Losses, count: int) -> Members:
     """The indices that a selection or replacement operator gives, checked."""
     indices = operator(key, losses, count)
-    if getattr(indices, "shape", None) != (count,) or not jnp.issubdtype(
-        indices.dtype, jnp.integer
-    ):
+    has_shape = getattr(indices, "shape", None) == (count,)
+    if not (has_shape and jnp.issubdtype(indices.dtype, jnp.integer)):
         raise ValueError(f"{name} must return {count} integer indices, got {describe(indices)}.")
     return indices
 

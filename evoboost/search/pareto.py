@@ -71,11 +71,8 @@ def crowding(losses: Objectives, fronts: Int[Array, " candidates"]) -> Float[Arr
         gap = (jnp.roll(values, -1) - jnp.roll(values, 1)) / (highest - lowest)
         padded = jnp.pad(numbers, 1, constant_values=-1)
         gap = jnp.where((padded[:-2] == numbers) & (padded[2:] == numbers), gap, jnp.inf)
-        return (
-            jnp.zeros_like(values)
-            .at[order]
-            .set(jnp.where((highest > lowest) & ~jnp.isnan(gap), gap, 0))
-        )
+        gap = jnp.where((highest > lowest) & ~jnp.isnan(gap), gap, 0)
+        return jnp.zeros_like(values).at[order].set(gap)
 
     return sum(map(gaps, losses.T), jnp.zeros(len(losses), losses.dtype))
 

@@ -53,9 +53,11 @@ class Whole(eqx.Module):
     dtype: np.dtype = eqx.field(static=True)
 
     def blank(self) -> Array:
+        """A float leaf to stand in the template."""
         return self.lower
 
     def end(self, value: Any, side: int) -> Any:
+        """The genes' limit for a lower (`side` -1) or an upper (1) end of a box."""
         xp: Any = jnp if is_traced(value) else np
         value = xp.asarray(side * np.inf if value is None else value, self.lower.dtype)
         return side * (xp.floor(side * value) + 0.5)
@@ -106,12 +108,14 @@ class Variables(eqx.Module):
         leaves, structure = jax.tree.flatten(template, is_leaf=is_frozen)
 
         def encode(end: PyTree, side: int) -> PyTree:
-            shared = eqx.is_array_like(end)
-            values = zip(self.kinds, leaf_values(name, end, template), leaves, strict=True)
-            return structure.unflatten(
-                kind.end(value, side) if kind else None if shared and is_integer(leaf) else value
-                for kind, value, leaf in values
-            )
+            def encode_leaf(kind: Whole | Category | None, value: Any, leaf: Any) -> Any:
+                if kind is not None:
+                    return kind.end(value, side)
+                # One number for all leaves is no limit on an integer that is not searched.
+                return None if eqx.is_array_like(end) and is_integer(leaf) else value
+
+            values = leaf_values(name, end, template)
+            return structure.unflatten(map(encode_leaf, self.kinds, values, leaves))
 
         return encode(box[0], -1), encode(box[1], 1)
 

@@ -21,6 +21,10 @@ def distance(tree):
     return sum(jnp.sum((leaf - 12.0) ** 2) for leaf in jax.tree.leaves(tree))
 
 
+def far_off(genes):
+    return (genes[1] / 1.5e11 - 1) ** 2
+
+
 def solve(template=TWO, search=None, loss=distance, **options):
     return eb.minimize(loss, template, search or eb.PSO(20), key=KEY, evaluations=3000, **options)
 
@@ -114,7 +118,7 @@ def test_huge_bounds_with_init_act_as_no_bounds(search):
     [{"bounds": (1e9, 3e11)}, {"init": (0, 3e11)}, {"bounds": ([0, 1e11], np.inf)}],
 )
 def test_genes_that_really_are_large_are_searched(options):
-    best = solve(loss=lambda genes: (genes[1] / 1.5e11 - 1) ** 2, **options).best
+    best = solve(loss=far_off, **options).best
     np.testing.assert_allclose(best[1], 1.5e11, rtol=1e-3)
 
 

@@ -49,7 +49,7 @@ def test_init_comes_from_the_bounds_and_is_cut_to_them():
 
 
 def test_init_places_the_first_population_but_does_not_confine_the_search():
-    result = solve(init=(4, 5), evaluations=3000)
+    result = solve(init=(4, 5))
     assert 32 <= result.history[0] <= 50
     assert result.loss < 1e-3
 
