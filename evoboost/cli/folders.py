@@ -4,13 +4,15 @@ import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from evoboost.cli.destinations import check_destination
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 FORMATS = ("png", "pdf")
-Figures = Iterable[tuple[str, Figure]]
+Figures = Iterable[tuple[str, "Figure"]]
 """Figures with the names of their files, which are drawn one at a time."""
 
 

@@ -37,6 +37,21 @@ def test_help_states_the_limit_without_loading_jax(environment):
     assert modules == "[]"
 
 
+def test_fit_loads_nothing_that_only_figures_or_other_commands_use(environment, tmp_path):
+    (tmp_path / "rows.csv").write_text("x,y\n" + "".join(f"{i},{i}.5\n" for i in range(50)))
+    unused = {"matplotlib", "openpyxl", "xlrd"}
+    unused |= {f"evoboost.{name}" for name in ("forecasting", "designing", "exporting")}
+    script = REPORT.replace('{"jax", "pandas"}', repr(unused))
+    script = script.replace("\nmain()", "\nimport evoboost.study.compare\nmain()")
+    # The unknown method ends the command once it has imported everything, before it compiles.
+    arguments = ["fit", "rows.csv", "--target", "y", "--out", "y.eb", "--method", "nope"]
+    command = [sys.executable, "-c", script, *arguments]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=environment, text=True, capture_output=True, check=False
+    )
+    assert "Unknown method 'nope'" in done.stderr and done.stdout == "[]\n"
+
+
 def test_predict_refuses_too_many_cells_without_loading_jax(environment, tmp_path):
     (tmp_path / "wide.csv").write_text(("1," * 1000 + "1\n") * 10_000)
     command = [sys.executable, "-c", REPORT, "predict", "y.eb", "wide.csv"]

@@ -1,0 +1,16 @@
+from .dependence import partial_dependence as partial_dependence
+from .forecasts import backtest as backtest
+from .forecasts import forecast as forecast
+from .fronts import front as front
+from .importance import importances as importances
+from .methods import comparison as comparison
+from .predictions import confusion_matrix as confusion_matrix
+from .predictions import predicted_vs_actual as predicted_vs_actual
+from .predictions import residuals as residuals
+from .samples import by_sample as by_sample
+from .searches import fitness as fitness
+from .searches import mea_groups as mea_groups
+from .sizes import hidden_sweep as hidden_sweep
+from .taylor_diagram import taylor as taylor
+from .training import boosting_stages as boosting_stages
+from .training import convergence as convergence
