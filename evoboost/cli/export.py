@@ -10,7 +10,8 @@ from evoboost.cli.dataset import Schema
 from evoboost.cli.destinations import check_destination
 from evoboost.cli.messages import say
 from evoboost.estimators.storage import read_notes
-from evoboost.exporting.export import write_export
+from evoboost.estimators.storage.writing import write_atomically
+from evoboost.exporting.export import export_content
 from evoboost.exporting.interface import Input, Interface, Quantity
 
 
@@ -21,8 +22,9 @@ def export_model(path: Path, out: Path) -> None:
     if "table" in notes:
         interface = _as_in_table(interface, Schema.from_notes(notes))
     check_destination(out, path)
+    content = export_content(model.model_, interface, out)
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_export(model.model_, interface, out)
+    write_atomically(out, content)
     say(f"Exported as {out}.")
 
 

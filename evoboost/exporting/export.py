@@ -39,11 +39,11 @@ def export(model: EvoBoostEstimator, path: FilePath) -> None:
         'function Y = bowl(X)\\n'
     """
     interface = Interface.of(model)
-    write_export(model.model_, interface, Path(path))
+    write_atomically(path, export_content(model.model_, interface, Path(path)))
 
 
-def write_export(model: Predictor, interface: Interface, path: Path) -> None:
-    """Export a core model behind the given columns."""
+def export_content(model: Predictor, interface: Interface, path: Path) -> bytes:
+    """What to write to `path` for a core model behind these columns. Every refusal comes here."""
     if (write := WRITERS.get(path.suffix.lower())) is None:
         raise ValueError(f"Cannot export to {path}: the name must end in .m, .xlsx or .onnx.")
     if path.exists() and not _is_replaceable(path):
@@ -51,7 +51,7 @@ def write_export(model: Predictor, interface: Interface, path: Path) -> None:
             f"Cannot export to {path}: it exists, and is not an export as evoboost left it. "
             "Choose another name, or delete that file."
         )
-    write_atomically(path, write(model, interface, path))
+    return write(model, interface, path)
 
 
 def _is_replaceable(path: Path) -> bool:

@@ -9,9 +9,10 @@ from sklearn.base import clone
 from evoboost.estimators.base import EvoBoostEstimator
 from evoboost.estimators.classifier import EvoBoostClassifier
 from evoboost.estimators.regressor import EvoBoostRegressor
-from evoboost.recipes.registry import RECIPES, method_name, numbered
-from evoboost.study.peers import PeerClassifier, PeerRegressor, peer_name
+from evoboost.recipes.registry import RECIPES, find_recipe, method_name, numbered
+from evoboost.study.peers import PEERS, PeerClassifier, PeerRegressor, peer_name
 from evoboost.study.task import Task
+from evoboost.tables.phrases import listing
 from evoboost.training.base import Trainer
 
 Methods = Sequence[Any] | Mapping[str, Any] | str
@@ -37,6 +38,8 @@ def as_estimator(method: Any, task: Task, settings: dict[str, Any]) -> Any:
     """An unfitted copy of an estimator, or the estimator of a name, a trainer or a list."""
     if (name := peer_name(method)) and method not in RECIPES:
         return (PeerClassifier if task.has_classes else PeerRegressor)(name)
+    if isinstance(method, str):
+        _check_name(method)
     if isinstance(method, str | Trainer | list | tuple):
         method = (EvoBoostClassifier if task.has_classes else EvoBoostRegressor)(method, **settings)
     elif isinstance(method, type) or not (hasattr(method, "fit") and hasattr(method, "predict")):
@@ -46,9 +49,16 @@ def as_estimator(method: Any, task: Task, settings: dict[str, Any]) -> Any:
         )
     estimator = clone(method)
     for own in own_estimators(estimator):
-        own._settings()  # a misspelt recipe should not wait for the methods before it
+        own._settings()  # a wrong setting is refused before any method is fitted
         own.set_params(progress=False)
     return estimator
+
+
+def _check_name(name: str) -> None:
+    try:
+        find_recipe(name)
+    except ValueError as fault:
+        raise ValueError(f"{fault} The baselines are {listing(PEERS)}.") from None
 
 
 def own_estimators(estimator: Any) -> list[EvoBoostEstimator]:

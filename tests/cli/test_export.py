@@ -19,3 +19,6 @@ def test_an_export_has_the_tables_names_units_and_codes(evoboost):
     assert sheet["A2"].number_format == "0.00%" and "A2*100" in sheet["F2"].value
     status, _, said = evoboost("export m.safetensors --out mixes.csv")
     assert status == 1 and "must end in" in said
+    for refused in ("later/m.csv", "later/my-model.m"):
+        assert evoboost(f"export m.safetensors --out {refused}")[0] == 1
+    assert not Path("later").exists()

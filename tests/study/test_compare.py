@@ -200,7 +200,7 @@ def test_exports_return_what_they_write(result, tmp_path):
     ("methods", "options", "cause"),
     [
         ([], {}, "empty"),
-        (["bp", "gabp"], {}, "gabp"),
+        (["bp", "gabp"], {}, "gabp.*'ga-bp'.*baselines are 'linear', 'svr'"),
         ([Ridge], {}, "scikit-learn estimator"),
         ([Ridge(), LogisticRegression()], {}, "mix"),
         ([Ridge()], {"hidden": 5}, "hidden"),
