@@ -12,6 +12,9 @@ from evoboost.core.checks import DataWarning
 from evoboost.recipes.registry import RECIPES
 
 FAST = "--method bp"
+# `fit` trains on all rows and on four fifths of them. At this size both are padded to 96 rows, so
+# they share their programs, with each other and with tests/recipes/test_auto.py.
+ROWS = 96
 
 
 @pytest.fixture(autouse=True)
@@ -23,10 +26,10 @@ def coarse_figures():
 @pytest.fixture
 def rows(evoboost):
     """y is 3x, and 10 more where the code is 007. The file has semicolons and decimal commas."""
-    x = np.random.default_rng(0).uniform(size=100).round(4)
-    code = np.array(["007", "120"] * 50)
+    x = np.random.default_rng(0).uniform(size=ROWS).round(4)
+    code = np.array(["007", "120"] * (ROWS // 2))
     frame = pd.DataFrame(
-        {"id": range(100), "x": x, "code": code, "y": 3 * x + 10 * (code == "007")}
+        {"id": range(ROWS), "x": x, "code": code, "y": 3 * x + 10 * (code == "007")}
     )
     frame.to_csv("rows.csv", sep=";", decimal=",", index=False)
     return frame
@@ -52,9 +55,11 @@ def test_fit_then_predict_another_table(evoboost, rows):
 
 
 def test_the_default_method_fits_and_predicts(evoboost, rows):
+    third_input = np.random.default_rng(1).uniform(size=ROWS)  # as wide as in test_auto.py
+    rows.assign(w=third_input).to_csv("rows.csv", sep=";", decimal=",", index=False)
     assert evoboost("fit rows.csv --target y --out y.safetensors")[0] == 0
     assert eb.load("y.safetensors").method == "auto"
-    Path("new.csv").write_text("code,x\n120,0.5\n007,0.25\n", encoding="utf-8")
+    Path("new.csv").write_text("code,x,w\n120,0.5,0.5\n007,0.25,0.5\n", encoding="utf-8")
     predicted = pd.read_csv(io.StringIO(evoboost("predict y.safetensors new.csv")[1]))
     assert list(predicted["y"]) == pytest.approx([1.5, 10.75], abs=0.1)
 
@@ -70,10 +75,10 @@ def test_predictions_line_up_with_empty_rows_and_blank_lines(evoboost, rows):
 
 def test_codes_missing_words_dates_and_times_keep_their_signal(evoboost):
     rng = np.random.default_rng(0)
-    x, doors, day, hour = rng.uniform(size=200), *rng.integers([2, 0, 0], [6, 300, 24], (200, 3)).T
+    x, doors, day, hour = rng.uniform(size=128), *rng.integers([2, 0, 0], [6, 300, 24], (128, 3)).T
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
     frame = pd.DataFrame({"x": x, "doors": doors.astype(str), "day": days})
-    frame["time"] = [f"{h}:{m:02}" for h, m in zip(hour, rng.integers(60, size=200), strict=True)]
+    frame["time"] = [f"{h}:{m:02}" for h, m in zip(hour, rng.integers(60, size=128), strict=True)]
     frame["y"] = 4 * x + doors + day / 100 + hour / 6
     frame.loc[np.argsort(abs(x - 0.5))[:6], "x"] = -999
     frame.loc[np.argmax(doors == 3), "doors"] = "?"
@@ -96,15 +101,15 @@ def test_classes_come_back_as_they_were_written(evoboost, rows):
     assert model == 1 and 0.4 <= baseline <= 0.6  # groups of twins are stratified, not rows
     _, output, _ = evoboost("predict y.eb rows.csv --probabilities")
     predicted = pd.read_csv(io.StringIO(output))
-    assert list(predicted["y"]) == ["-1", "'@risk"] * 50
-    assert list(predicted["P(-1)"].round()) == [1, 0] * 50
+    assert list(predicted["y"]) == ["-1", "'@risk"] * (ROWS // 2)
+    assert list(predicted["P(-1)"].round()) == [1, 0] * (ROWS // 2)
 
 
 def test_predict_with_a_model_saved_from_python(evoboost, rows):
-    rows = rows.assign(site=1, high=rows["x"] > 0.5, grade=["good"] * 99 + ["average"])
+    rows = rows.assign(site=1, high=rows["x"] > 0.5, grade=["good"] * (ROWS - 1) + ["average"])
     inputs = rows[["grade", "x", "code", "site", "high"]].astype({"code": "category"})
     inputs.to_csv("rows.csv", index=False)
-    model = eb.EvoBoostRegressor("bp").fit(inputs, rows["y"])
+    model = eb.EvoBoostRegressor(eb.Ridge()).fit(inputs, rows["y"])
     eb.save(model, "y.eb")
     predicted = pd.read_csv(io.StringIO(evoboost("predict y.eb rows.csv")[1]))
     np.testing.assert_allclose(predicted["prediction"], model.predict(inputs))
@@ -180,23 +185,22 @@ def test_mistakes_end_in_one_line_and_change_no_file(evoboost, rows, line, statu
 
 
 def test_group_keeps_a_batch_on_one_side_and_is_no_input(evoboost):
-    rng, batch = np.random.default_rng(0), np.arange(120) // 4
-    x = rng.normal(size=(30, 2))[batch] + rng.normal(0, 0.2, (120, 2))
-    frame = pd.DataFrame(
-        {"batch": batch, "a": x[:, 0], "b": x[:, 1], "y": rng.normal(size=30)[batch]}
-    )
+    rng, batch = np.random.default_rng(0), np.arange(ROWS) // 3
+    x = rng.normal(size=(32, 3))[batch] + rng.normal(0, 0.2, (ROWS, 3))
+    frame = pd.DataFrame(x, columns=["a", "b", "c"])
+    frame = frame.assign(batch=batch, y=rng.normal(size=32)[batch])
     frame.to_csv("batches.csv", index=False)
     _, scores, said = evoboost("fit batches.csv --target y --group batch --effort 1 --out y.eb")
     model, baseline = (float(line.split()[-4]) for line in scores.splitlines()[1:])
-    assert "Groups by 'batch': 30" in said and model > 0.8 * baseline
-    assert list(eb.load("y.eb").feature_names_in_) == ["a", "b"]
+    assert "Groups by 'batch': 32" in said and model > 0.8 * baseline
+    assert list(eb.load("y.eb").feature_names_in_) == ["a", "b", "c"]
     frame.assign(batch=frame.batch.mask(frame.index == 5)).to_csv("batches.csv", index=False)
     assert "row 7" in evoboost("compare batches.csv --target y --group batch --out study")[2]
 
 
 def test_dated_rows_are_scored_on_the_newest(evoboost, rows):
-    rows.assign(id=pd.date_range("2024-01-01", periods=100)[::-1]).to_csv("days.csv", index=False)
-    assert "the newest 20 rows" in evoboost(f"fit days.csv --target y --out y.eb {FAST}")[2]
+    rows.assign(id=pd.date_range("2024-01-01", periods=ROWS)[::-1]).to_csv("days.csv", index=False)
+    assert "the newest 20 rows" in evoboost("fit days.csv --target y --out y.eb --method elm")[2]
 
 
 def test_wild_and_unlike_rows_are_named_as_the_spreadsheet_numbers_them(evoboost, rows):

@@ -5,7 +5,7 @@ import openpyxl
 
 
 def test_an_export_has_the_tables_names_units_and_codes(evoboost):
-    rows = np.random.default_rng(0).uniform(1, 9, (40, 2)).round(2)
+    rows = np.random.default_rng(0).uniform(1, 9, (96, 2)).round(2)  # as in test_commands.py
     lines = [f"{a}%,{b},{'high' if a > b else 'low'}" for a, b in rows]
     Path("mixes.csv").write_text("\n".join(["ash,age,grade", *lines]))
     fit = "fit mixes.csv --target grade --method bp --missing -1 --out m.safetensors"
