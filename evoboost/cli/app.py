@@ -1,4 +1,4 @@
-"""The commands and their options.
+"""The commands, and the process that runs one.
 
 Each command imports its module only when it runs, so `--help` and usage errors need no JAX.
 """
@@ -10,128 +10,45 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from evoboost.cli.design_options import DesignOptions
 from evoboost.cli.messages import say
-from evoboost.cli.options import Outlook, Roles
-from evoboost.cli.wishes import Wishes
+from evoboost.cli.options import ForecastOptions, Roles
+from evoboost.cli.shared_options import (
+    COUNT,
+    FILE,
+    FOLDER,
+    SHARE,
+    column_option,
+    coverage_option,
+    goal_options,
+    model_options,
+    recipes_option,
+    role_options,
+    setting_options,
+    table_options,
+)
 from evoboost.tables.options import MAX_CELLS, MAX_MEGABYTES, ReadOptions
 
 if TYPE_CHECKING:
+    from evoboost.tables.files import Source
     from evoboost.tables.table import Table
 
 LIMITS = (
     f"TABLE is a CSV or other text file, an xlsx, xls or ods workbook, or a MAT file, of up to "
     f"{MAX_MEGABYTES} MB and {MAX_CELLS:,} cells. Without a header, columns are named 1, 2, 3."
 )
-FILE = click.Path(dir_okay=False, path_type=Path)
-SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
-FOLDER = click.Path(file_okay=False, path_type=Path)
-COUNT = click.IntRange(min=1)
+
+# The keys of `study.peers.PEERS`, which `--help` would wait too long to import.
 BASELINES = ("linear", "svr", "svm", "random-forest", "gradient-boosting")
 
-Command = Callable[..., None]
-Decorator = Callable[[Command], Command]
-Bundle = TypeVar("Bundle", ReadOptions, Roles, Outlook, Wishes)
-
-
-def together(*decorators: Decorator) -> Decorator:
-    """Several options as one decorator, in the order that the help lists them."""
-
-    def decorate(command: Command) -> Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
-def column_option(name: str, purpose: str, *, required: bool = False) -> Decorator:
-    """An option that names a column, and may be given again for more."""
-    return click.option(
-        name, metavar="COLUMN", multiple=True, required=required, help=f"{purpose} Repeatable."
-    )
-
-
-def hidden_units(text: str) -> int | str:
-    """The value of `--hidden`."""
-    if text != "auto" and not (text.isdecimal() and int(text) > 0):
-        raise click.BadParameter(f"{text!r} is neither a positive whole number nor auto.")
-    return text if text == "auto" else int(text)
-
-
-table_options = together(
-    click.argument("path", metavar="TABLE", type=FILE),
-    click.option("--encoding", help="Of a text file, such as big5. Default: detected."),
-    click.option("--sheet", help="Or a MAT variable. Default: the first with the named columns."),
-    click.option(
-        "--header",
-        metavar="ROW",
-        type=click.IntRange(min=0),
-        help="The row of column names, or 0 for none. Default: found.",
-    ),
-    click.option("--decimal", type=click.Choice([".", ","]), help="Default: detected."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Of 01/02/03."),
-    click.option("--missing", multiple=True, help="Text that means no value. Repeatable."),
-)
-role_options = together(
-    column_option("--target", "The column to predict.", required=True),
-    click.option(
-        "--task",
-        type=click.Choice(["regression", "classification"]),
-        help="Default: classification for text or a few whole numbers.",
-    ),
-    column_option("--ignore", "Leave out a column."),
-    column_option("--text", "Read a column as categories."),
-    column_option("--number", "Read a column as numbers."),
-    click.option("--group", metavar="COLUMN", help="Its rows are held out together. Not an input."),
-)
-setting_options = together(
-    click.option(
-        "--hidden",
-        type=hidden_units,
-        metavar="N|auto",
-        help="The number of hidden or RBF units; auto chooses it by held-out error.",
-    ),
-    click.option("--effort", type=click.IntRange(1, 3), help="How long auto works. Default: 2."),
-    click.option("--seed", "random_state", type=click.IntRange(0, 2**32 - 1), help="Default: 0."),
-)
-model_options = together(
-    click.option("--method", help="A recipe, such as bp, ga-bp or g3-rbf. Default: auto."),
-    setting_options,
-)
-recipes_option = click.option(
-    "--recipes",
-    metavar="MODULE",
-    multiple=True,
-    help="Run a Python module or file that registers your recipes. Repeatable.",
-)
-coverage_option = click.option(
-    "--coverage", type=SHARE, help="Add an interval with this coverage, such as 0.9."
-)
-wish_options = together(
-    click.argument("model", type=FILE),
-    column_option("--max", "Make a target, an input or a formula of them large."),
-    column_option("--min", "Make one small."),
-    click.option("--aim", metavar="COLUMN=N", multiple=True, help="Bring one near N. Repeatable."),
-    click.option("--fix", metavar="COLUMN=VALUE", multiple=True, help="Hold an input. Repeatable."),
-    click.option(
-        "--bound",
-        metavar="COLUMN=LOW:HIGH",
-        multiple=True,
-        help="Its range, or labels with commas between. Default: the table's. Repeatable.",
-    ),
-    column_option(
-        "--whole", "Only these take whole numbers. Default: flags, and counts of over five levels."
-    ),
-    click.option("--constraint", multiple=True, help='Such as "a / b <= 0.5". Repeatable.'),
-    click.option("--seed", "random_state", type=click.IntRange(0, 2**32 - 1), help="Default: 0."),
-)
+Bundle = TypeVar("Bundle", ReadOptions, Roles, ForecastOptions, DesignOptions)
 
 
 def take(bundle: type[Bundle], options: dict[str, Any]) -> Bundle:
@@ -144,12 +61,19 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def read(path: Path, names: Sequence[str], options: dict[str, Any]) -> "Table":
-    """Read the table before JAX is imported, so that a wrong or huge file is refused at once."""
+def open_file(path: Path, options: dict[str, Any]) -> "Source":
+    """Commands call this before they import JAX, so a wrong or huge file is refused at once."""
     from evoboost.tables.files import open_source
+
+    return open_source(path, take(ReadOptions, options))
+
+
+def read(path: Path, names: Sequence[str], options: dict[str, Any]) -> "Table":
+    """The file's table, which must have the columns `names`."""
+    source = open_file(path, options)
     from evoboost.tables.layout import find_table
 
-    table = find_table(open_source(path, take(ReadOptions, options)), names)
+    table = find_table(source, names)
     say(*table.notes)
     for name in names:
         table.find(name)
@@ -185,9 +109,7 @@ def fit(path: Path, **options: Any) -> None:
 @table_options
 def predict(model: Path, path: Path, **options: Any) -> None:
     """Print a saved model's predictions for a table, as CSV."""
-    from evoboost.tables.files import open_source
-
-    source = open_source(path, take(ReadOptions, options))  # Before JAX, to refuse it at once.
+    source = open_file(path, options)
     from evoboost.cli.predict import predict_table
 
     predict_table(model, source, **options)
@@ -258,11 +180,11 @@ def forecast(path: Path, **options: Any) -> None:
     table = read(path, [options["target"], *options["exogenous"], *options["past_only"]], options)
     from evoboost.cli.forecast import forecast_table
 
-    forecast_table(table, take(Outlook, options), given(options))
+    forecast_table(table, take(ForecastOptions, options), given(options))
 
 
 @evoboost.command(epilog=LIMITS)
-@wish_options
+@goal_options
 @click.option("--extrapolate", is_flag=True, help="Also search far from the table's rows.")
 @click.option("--caution", type=click.FloatRange(0), help="In standard deviations. Default: 1.")
 @click.option("--coverage", type=SHARE, help="Of the intervals. Default: 0.9.")
@@ -270,26 +192,22 @@ def forecast(path: Path, **options: Any) -> None:
 @table_options
 def design(model: Path, path: Path, plot: Path | None, **options: Any) -> None:
     """Print the inputs that best meet some goals under a model of TABLE, as CSV."""
-    from evoboost.tables.files import open_source
-
-    wishes, source = take(Wishes, options), open_source(path, take(ReadOptions, options))
+    request, source = take(DesignOptions, options), open_file(path, options)
     from evoboost.cli.design import design_table
 
-    design_table(model, source, wishes, given(options), plot)
+    design_table(model, source, request, given(options), plot)
 
 
 @evoboost.command(epilog=LIMITS)
-@wish_options
+@goal_options
 @click.option("--count", type=COUNT, help="The number of experiments. Default: 5.")
 @table_options
 def suggest(model: Path, path: Path, **options: Any) -> None:
     """Print the next experiments to run, given those in TABLE, as CSV."""
-    from evoboost.tables.files import open_source
-
-    wishes, source = take(Wishes, options), open_source(path, take(ReadOptions, options))
+    request, source = take(DesignOptions, options), open_file(path, options)
     from evoboost.cli.design import suggest_table
 
-    suggest_table(model, source, wishes, given(options))
+    suggest_table(model, source, request, given(options))
 
 
 @evoboost.command()

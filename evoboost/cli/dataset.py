@@ -1,17 +1,17 @@
-"""Choose a table's inputs and targets for fitting, and read the same inputs for predicting."""
+"""Choose a table's inputs and targets for fitting."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from evoboost.cli.messages import say
 from evoboost.cli.options import Roles, TaskKind
-from evoboost.tables.columns import filled_cells, read_column, read_like
-from evoboost.tables.kinds import Column, Kind, unit_of_text
+from evoboost.cli.schema import Schema, as_inputs, is_by_position
+from evoboost.tables.columns import read_column
+from evoboost.tables.kinds import Column, Kind
 from evoboost.tables.missing import FEW_VALUES
 from evoboost.tables.phrases import counted, fold, listing, quote
 from evoboost.tables.table import UNNAMED, Table
@@ -21,33 +21,6 @@ ID_NAME = re.compile(
 )
 ROWS_PER_CLASS = 5
 MIN_ROWS = 10
-# To a model fitted in Python, a column of booleans is one of numbers.
-TRUTHS = {"true": 1.0, "false": 0.0, "": np.nan}
-
-
-@dataclass(frozen=True)
-class Schema:
-    """How a model's table was read. It is saved in the model's notes."""
-
-    inputs: list[Column]
-    targets: list[str]
-    categories: dict[str, list[str]]
-    separator: str | None
-    missing: Sequence[str] = ()
-    width: int | None = None
-    """How many columns the table had, if they were named by position."""
-    percent_as_stored: bool = False
-    """Whether a workbook's 12% was read as 0.12, as it was by version 0.1."""
-
-    def to_notes(self) -> dict[str, Any]:
-        """The schema as plain JSON data."""
-        return {"table": asdict(self)}
-
-    @classmethod
-    def from_notes(cls, notes: Mapping[str, Any]) -> "Schema":
-        """The inverse of `to_notes`."""
-        saved = {"percent_as_stored": True, **notes["table"]}
-        return cls(**{**saved, "inputs": [Column(**column) for column in saved["inputs"]]})
 
 
 @dataclass(frozen=True)
@@ -80,31 +53,10 @@ def read_dataset(table: Table, roles: Roles) -> Dataset:
     unused = {*targets, *map(table.find, roles.ignore), getattr(groups, "name", None)}
     inputs = _read_inputs(table, [name for name in table.names if name not in unused], kinds)
     categories = {c.name: sorted(set(inputs[c].dropna())) for c in inputs if c.kind == "text"}
-    width = len(table.names) if _is_by_position(table) else None
+    width = len(table.names) if is_by_position(table) else None
     missing = table.options.missing
     schema = Schema(list(inputs), targets, categories, table.separator, missing, width)
-    return Dataset(_as_inputs(inputs), target, task, schema, groups)
-
-
-def read_new_inputs(table: Table, schema: Schema) -> pd.DataFrame:
-    """Read a model's inputs from another table, by name and as they were read at fit."""
-    missing = (*schema.missing, *table.options.missing)
-    table = replace(table, options=replace(table.options, missing=missing))
-    _check_positions(table, schema)
-    inputs = {}
-    for column in schema.inputs:
-        if table.separator != schema.separator:  # another program wrote it, maybe in another locale
-            column = replace(column, decimal=None)
-        cells = table.column(table.find(column.name))
-        if column.kind == "number" and all(cell.lower() in TRUTHS for cell in cells):
-            inputs[column] = cells.str.lower().map(TRUTHS)
-        elif schema.percent_as_stored and _gained_percent_sign(table, column):
-            inputs[column] = read_like(table, replace(column, unit="%"))[0] / 100
-        else:
-            inputs[column], _ = read_like(table, column)
-        if column.name in schema.categories:
-            inputs[column] = _as_known(table, inputs[column], schema.categories[column.name])
-    return _as_inputs(inputs)
+    return Dataset(as_inputs(inputs), target, task, schema, groups)
 
 
 def refuse_total_row(table: Table, values: pd.Series) -> None:
@@ -115,30 +67,6 @@ def refuse_total_row(table: Table, values: pd.Series) -> None:
         if np.isclose(total, rest.sum(), rtol=1e-6, atol=0) and abs(total) > 2 * rest.abs().max():
             problem = "this is the sum of the other cells; remove the row of totals"
             raise table.error(problem, row=row, column=str(values.name))
-
-
-def _is_by_position(table: Table) -> bool:
-    """Whether the columns are named 1, 2, 3 for want of names, as a lone matrix's are."""
-    return not table.has_header or table.names == [str(n + 1) for n in range(len(table.names))]
-
-
-def _check_positions(table: Table, schema: Schema) -> None:
-    """Without a header, a column more or less would move values under their neighbours' names."""
-    if schema.targets and schema.width is None and not table.has_header:
-        raise table.error("no row holds the model's column names; if one does, pass --header")
-    if schema.width in (None, len(table.names)) or not _is_by_position(table):
-        return
-    targets_are_last = min(map(int, schema.targets)) > max(int(c.name) for c in schema.inputs)
-    if not (targets_are_last and len(table.names) == schema.width - len(schema.targets)):
-        found = f"{counted(len(table.names), 'column')} without names"
-        raise table.error(f"{found}, but the model's table had {schema.width}; lay it out alike")
-
-
-def _gained_percent_sign(table: Table, column: Column) -> bool:
-    """Whether a workbook shows percentages in a column that the model read as plain numbers."""
-    if table.separator is not None or column.kind != "number" or column.unit:
-        return False
-    return unit_of_text(filled_cells(table, table.find(column.name))) == "%"
 
 
 def _read_groups(table: Table, name: str) -> pd.Series:
@@ -158,7 +86,7 @@ def _rows_with(
     if len(lacking := table.cells.index[~complete]):
         say(f"Left out {counted(len(lacking), 'row')} with no target, from row {lacking[0]}.")
     if complete.sum() < MIN_ROWS:
-        found = counted(complete.sum(), "row")
+        found = counted(int(complete.sum()), "row")
         raise table.error(f"{found} with a target, but at least {MIN_ROWS} are needed")
     return replace(table, cells=table.cells.loc[complete])
 
@@ -269,20 +197,3 @@ def _mention_lookalikes(values: pd.Series) -> None:
             pair = f"{quote(first)} and {quote(text)}"
             say(f"Warning: in column {quote(str(values.name))}, {pair} count as different.")
             return
-
-
-def _as_known(table: Table, values: pd.Series, known: list[str]) -> pd.Series:
-    """Categories in the model's spelling: a spreadsheet saves "true" as "TRUE"."""
-    spellings = {fold(text): text for text in known}
-    if len(spellings) == len(known):  # Otherwise case matters in this column.
-        values = values.map({v: spellings.get(fold(v), v) for v in values.dropna().unique()})
-    unseen = values.loc[values.notna() & ~values.isin(known)]
-    if len(unseen):
-        say(f"Warning: {table.cell_error(unseen, 'is a category that the model has not seen')}")
-    return values
-
-
-def _as_inputs(columns: dict[Column, pd.Series]) -> pd.DataFrame:
-    """Text becomes categories, or the estimator would take codes such as 007 for numbers."""
-    inputs = pd.DataFrame({column.name: values for column, values in columns.items()})
-    return inputs.astype({column.name: "category" for column in columns if column.kind == "text"})

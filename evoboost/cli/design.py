@@ -8,18 +8,17 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import evoboost as eb
-from evoboost.cli.dataset import read_new_inputs
+from evoboost.cli.design_options import DesignOptions
 from evoboost.cli.destinations import check_destination
 from evoboost.cli.messages import say
 from evoboost.cli.output import print_csv
-from evoboost.cli.predict import schema_of
-from evoboost.cli.wishes import Wishes
+from evoboost.cli.schema import read_new_inputs, schema_of
 from evoboost.estimators.regressor import EvoBoostRegressor
 from evoboost.estimators.storage import read_notes
 from evoboost.tables.columns import read_column
 from evoboost.tables.files import Source
 from evoboost.tables.layout import find_table
-from evoboost.tables.phrases import counted, fold
+from evoboost.tables.phrases import counted
 from evoboost.tables.table import Table
 
 FIGURES = (".png", ".pdf", ".svg")
@@ -35,13 +34,17 @@ class _Runs(NamedTuple):
 
 
 def design_table(
-    model_path: Path, source: Source, wishes: Wishes, settings: dict[str, Any], plot: Path | None
+    model_path: Path,
+    source: Source,
+    request: DesignOptions,
+    settings: dict[str, Any],
+    plot: Path | None,
 ) -> None:
     """Print the best design or the front, and draw a front as `plot`."""
     if plot is not None:
-        _check_plot(plot, source, wishes)
+        _check_plot(plot, source, request)
     model, inputs, _, numbers = _read_runs(model_path, source, needs_targets=False)
-    designs = eb.design(model, inputs, wishes.goals(), **wishes.limits(numbers), **settings)
+    designs = eb.design(model, inputs, request.goals(), **request.limits(numbers), **settings)
     print_csv(designs)
     if plot is not None:
         plot.parent.mkdir(parents=True, exist_ok=True)
@@ -50,16 +53,16 @@ def design_table(
 
 
 def suggest_table(
-    model_path: Path, source: Source, wishes: Wishes, settings: dict[str, Any]
+    model_path: Path, source: Source, request: DesignOptions, settings: dict[str, Any]
 ) -> None:
     """Print the next experiments."""
     model, inputs, targets, numbers = _read_runs(model_path, source, needs_targets=True)
-    limits = wishes.limits(numbers)
-    print_csv(eb.suggest(model, inputs, targets, wishes.goals(), **limits, **settings))
+    limits = request.limits(numbers)
+    print_csv(eb.suggest(model, inputs, targets, request.goals(), **limits, **settings))
 
 
-def _check_plot(plot: Path, source: Source, wishes: Wishes) -> None:
-    if len(wishes.goals()) < 2:
+def _check_plot(plot: Path, source: Source, request: DesignOptions) -> None:
+    if len(request.goals()) < 2:
         raise ValueError("--plot draws a front, which takes at least two goals")
     if plot.suffix.lower() not in FIGURES:
         raise ValueError(f"{plot}: --plot writes {', '.join(FIGURES)}")
@@ -77,8 +80,7 @@ def _read_runs(path: Path, source: Source, *, needs_targets: bool) -> _Runs:
     model.target_names_ = model.target_names_ or tuple(schema.targets) or None
     if needs_targets and model.target_names_ is None:
         raise ValueError(f"{path}: its target has no name; fit it to a named Series or frame")
-    categories = {fold(text) for known in schema.categories.values() for text in known}
-    table = find_table(source, model.encoder_.names, categories)
+    table = find_table(source, model.encoder_.names, schema.folded_categories)
     say(*table.notes)
     names = [name for name in model.target_names_ or () if needs_targets or name in table.names]
     table, targets = _measured(table, names)

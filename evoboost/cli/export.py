@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import evoboost as eb
-from evoboost.cli.dataset import Schema
 from evoboost.cli.destinations import check_destination
 from evoboost.cli.messages import say
+from evoboost.cli.schema import Schema
 from evoboost.estimators.storage import read_notes
 from evoboost.estimators.storage.writing import write_atomically
 from evoboost.exporting.export import export_content

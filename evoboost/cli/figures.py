@@ -50,7 +50,7 @@ def _of_runs(result: Comparison, method: str) -> Figures:
 
 
 def _of_model(result: Comparison, method: str, model: Any, dataset: Dataset) -> Figures:
-    """A model without importances of its own is one of the first split, and gets its test rows."""
+    """Only a baseline lacks importances. It was fitted on the first split, whose rows test it."""
     test = result.splits[0].test
     has_own = hasattr(model, "feature_importances_")
     rows = () if has_own else (dataset.inputs.iloc[test], dataset.target.iloc[test])

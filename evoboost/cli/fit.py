@@ -47,7 +47,7 @@ def fit_table(
     if hasattr(model, "hidden_sweep_"):
         say(f"Chose {model.hidden_} hidden units by held-out error:")
         print_table(model.hidden_sweep_, err=True)
-    dataset = dataset.without(model.wild_rows_)  # or one gross error would be the whole score
+    dataset = dataset.without(model.wild_rows_)  # one gross error would dominate the score
     trial = _try_on_held_out_rows(model, dataset)
     print_table(_test_scores(trial))
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -63,7 +63,7 @@ def _try_on_held_out_rows(model: EvoBoostEstimator, dataset: Dataset) -> Compari
     """One run of a copy of `model` and of the baseline."""
     rows = (dataset.inputs, dataset.target)
     options = {"task": dataset.task, "groups": dataset.groups, "random_state": model.random_state}
-    with quietly():  # the fit to all rows has named the doubtful cells
+    with quietly():  # the fit to all rows has already warned of doubtful cells
         trial = eb.compare([model], *rows, 1, equal_budget=False, timed_runs=0, **options)
     train, test = trial.splits[0]
     by_time = trial.split_by == "time"

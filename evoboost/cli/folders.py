@@ -20,27 +20,27 @@ Figures = Iterable[tuple[str, "Figure"]]
 class Folder:
     """`names` are all files that the command may write; `{target}` stands for a target's number.
 
-    The file `mark` is written first, and so shows that the others are the command's own.
+    The file `marker` is written first, and so shows that the others are the command's own.
     """
 
     path: Path
-    mark: str
+    marker: str
     names: Sequence[str]
 
     def check(self, source: Path, writer: str, option: str) -> None:
         """Refuse, before any slow work, to replace the input or files that are not `writer`'s."""
-        for path in (self.path / self.mark, *self._files()):
+        for path in (self.path / self.marker, *self._files()):
             check_destination(path, source)
-            if path.exists() and not (self.path / self.mark).exists():
+            if path.exists() and not (self.path / self.marker).exists():
                 raise ValueError(f"{path}: exists, not from {writer}; choose another {option}")
 
     def start(self, text: str) -> None:
-        """Write the mark, and remove the earlier run's files, which might not all be replaced."""
+        """Remove the earlier run's files, which this one may not replace, and write the marker."""
         self.path.mkdir(parents=True, exist_ok=True)
         for path in self._files():
-            if path.name != self.mark:
+            if path.name != self.marker:
                 path.unlink()
-        self.write(self.mark, text)
+        self.write(self.marker, text)
 
     def write(self, name: str, text: str) -> None:
         """Write one table."""

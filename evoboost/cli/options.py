@@ -1,4 +1,4 @@
-"""What a user may state about the columns, instead of leaving it to be detected."""
+"""Command-line options that are passed on together. Each field is the option of its name."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,7 @@ TaskKind = Literal["regression", "classification"]
 
 @dataclass(frozen=True)
 class Roles:
-    """What the user said about the columns."""
+    """What each column is for, where that is not left to be detected."""
 
     target: tuple[str, ...]
     task: TaskKind | None = None
@@ -19,8 +19,8 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Outlook:
-    """What the user said about a series and its forecast."""
+class ForecastOptions:
+    """The columns of a series, and the forecast that is asked for."""
 
     target: str
     steps: int

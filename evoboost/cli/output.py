@@ -8,14 +8,14 @@ from collections.abc import Sequence
 import click
 import pandas as pd
 
-from evoboost.study.tables import to_csv
+from evoboost.study.tables import to_csv, to_text
 from evoboost.tables.numbers import GRAMMARS
 
 
 def print_table(scores: pd.DataFrame, *, err: bool = False) -> None:
     """Print scores for people to read, without those that are undefined on these rows."""
     defined = scores.dropna(axis=1, how="all").rename_axis([None] * scores.index.nlevels)
-    text = defined.to_string(float_format="{:.4g}".format, na_rep="")
+    text = to_text(defined)
     if err:
         click.echo(text, err=True)
     else:

@@ -2,23 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
 import evoboost as eb
-from evoboost.cli.dataset import Schema, read_new_inputs
 from evoboost.cli.messages import say
 from evoboost.cli.output import print_csv
-from evoboost.core.checks import rows_named
-from evoboost.estimators.base import EvoBoostEstimator
-from evoboost.estimators.categories import CategoryCode
+from evoboost.cli.schema import read_new_inputs, schema_of
 from evoboost.estimators.storage import read_notes
 from evoboost.tables.files import Source
 from evoboost.tables.layout import find_table
-from evoboost.tables.phrases import fold
+from evoboost.tables.phrases import rows_named
 
 
 def predict_table(
@@ -33,8 +29,8 @@ def predict_table(
     model = eb.load(model_path)
     _check_request(model, model_path, coverage, probabilities)
     schema = schema_of(model, read_notes(model_path))
-    categories = {fold(text) for known in schema.categories.values() for text in known}
-    table = find_table(source, list(model.feature_names_in_), categories, every_row=True)
+    names = list(model.feature_names_in_)
+    table = find_table(source, names, schema.folded_categories, every_row=True)
     say(*table.notes)
     kept = table.cells.loc[:, [table.find(name) for name in keep]].reset_index(drop=True)
     inputs = read_new_inputs(table, schema)
@@ -59,20 +55,6 @@ def _check_request(model: object, path: Path, coverage: float | None, probabilit
         raise ValueError(f"{path}: a classifier has no --coverage; try --probabilities")
     if probabilities and not is_classifier(model):
         raise ValueError(f"{path}: a regressor has no --probabilities; try --coverage 0.9")
-
-
-def schema_of(model: EvoBoostEstimator, notes: dict[str, Any]) -> Schema:
-    """How the model's table was read or, if it was fitted in Python, what its encoder expects."""
-    if "table" in notes:
-        return Schema.from_notes(notes)
-    codes = dict(zip(model.encoder_.names, model.encoder_.codes, strict=True))
-    inputs = [code.column(name) for name, code in codes.items()]
-    categories = {
-        name: [level for level in code.levels if level is not None]
-        for name, code in codes.items()
-        if isinstance(code, CategoryCode)
-    }
-    return Schema(inputs, [], categories, None)
 
 
 def _default_names(predicted: np.ndarray) -> list[str]:

@@ -5,7 +5,7 @@ import contextvars
 import math
 import numbers
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import equinox as eqx
@@ -47,12 +47,6 @@ def quietly() -> Iterator[None]:
         yield
     finally:
         _quiet.reset(token)
-
-
-def rows_named(numbers: Sequence[object] | np.ndarray, most: int = 12) -> str:
-    """The first few rows for a message, and how many more there are."""
-    more = f" and {len(numbers) - most} more" if len(numbers) > most else ""
-    return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:most]))}{more}"
 
 
 def size_field(*, optional: bool = False, **options: Any) -> Any:

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from evoboost.core.checks import check_count, quietly, rows_named, warn_about_data
+from evoboost.core.checks import check_count, quietly, warn_about_data
 from evoboost.designing.box import Box
 from evoboost.designing.brief import Brief, Designs, read_brief
 from evoboost.designing.constraints import Constraints
@@ -24,6 +24,7 @@ from evoboost.estimators.inputs import Inputs, check_same_rows
 from evoboost.estimators.regressor import EvoBoostRegressor, read_targets, target_names
 from evoboost.estimators.scaling import Table
 from evoboost.estimators.wild import rows_with_coded_targets
+from evoboost.tables.phrases import rows_named
 
 MOST_ROWS = 1024  # of a longer table, the last ones count
 EVALUATIONS = 3000

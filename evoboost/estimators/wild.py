@@ -11,13 +11,14 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy import special
 
-from evoboost.core.checks import rows_named, warn_about_data
+from evoboost.core.checks import warn_about_data
 from evoboost.core.neighbours import squared_distances
 from evoboost.estimators.fitting import Fit, Rows
 from evoboost.estimators.inputs import Inputs
 from evoboost.estimators.noise import relative_errors
 from evoboost.estimators.scaling import Table
 from evoboost.tables.missing import find_all_missing_codes
+from evoboost.tables.phrases import rows_named
 
 Mask = Bool[np.ndarray, " rows"]
 Sizes = Float[np.ndarray, " rows"]

@@ -182,13 +182,13 @@ def _weighted_sum(
     bias = np.broadcast_to(_floats(offset), width)
     sums = [
         Layer(f"{name}{j + 1}", 1, answers, votes[None, :, j], bias[j, None])
-        for j, answers in enumerate(_answers(name, members))
+        for j, answers in enumerate(_by_output(name, members))
     ]
     return _side_by_side(name, sums)
 
 
 def _median(name: str, members: Sequence[Step], shares: Vector) -> Step:
-    answers = _answers(name, members)
+    answers = _by_output(name, members)
     return _side_by_side(
         name, [Median(f"{name}{j}", 1, own, shares) for j, own in enumerate(answers, 1)]
     )
@@ -201,7 +201,7 @@ def _mean_probability(name: str, members: Sequence[Step], shares: Vector) -> Ste
     )
 
 
-def _answers(name: str, members: Sequence[Step]) -> list[Step]:
+def _by_output(name: str, members: Sequence[Step]) -> list[Step]:
     """For each output, all members' values of it."""
     outputs = range(members[0].width)
     return [_join(f"{name}{j + 1}_of", [(member, j) for member in members]) for j in outputs]

@@ -22,6 +22,7 @@ from evoboost.estimators.columns import (
 from evoboost.estimators.regressor import EvoBoostRegressor
 from evoboost.estimators.scaling import Scaler, Table
 from evoboost.tables.missing import code_limits
+from evoboost.tables.phrases import default_names
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Quantity:
         marks_gaps: whether a second feature is 1 in a gap.
         periods: each adds a sine and a cosine.
         codes: numbers that stand for a gap.
-        limits: below the first and above the second, so do all customary codes, such as -999.
+        limits: below the first or above the second, a customary code such as -999 is a gap too.
         unit: such as "kg" or "%"; "UTC" for dates with a time zone.
     """
 
@@ -147,8 +148,7 @@ def _column_names(model: EvoBoostEstimator) -> tuple[str, ...]:
 
 def _target_names(model: EvoBoostRegressor) -> tuple[str, ...]:
     count = len(model.target_scaler_.mean)
-    numbered = tuple(f"prediction {number + 1}" for number in range(count))
-    return model.target_names_ or (numbered if count > 1 else ("prediction",))
+    return model.target_names_ or tuple(default_names("prediction", count, alone="prediction"))
 
 
 def _input(name: str, code: ColumnCode) -> Input:
@@ -163,8 +163,8 @@ def _input(name: str, code: ColumnCode) -> Input:
                 name, ("", *labels), code(pd.Series([unseen, gap, *labels], dtype=object))
             )
         case NumberCode():
-            below, above = code_limits(code.low, code.high)
-            limits = (float(below), float(above)) if np.isfinite([below, above]).all() else None
+            below, above = map(float, code_limits(code.low, code.high))
+            limits = (below, above) if np.isfinite([below, above]).all() else None
             return Quantity(
                 name, "number", code.fill, code.marks_gaps, (), code.missing, limits, code.unit
             )

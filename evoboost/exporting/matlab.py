@@ -29,20 +29,9 @@ KEYWORDS = {
     *("function", "global", "if", "otherwise", "parfor", "persistent", "return", "spmd"),
     *("switch", "try", "until", "while"),
 }
-IN_FORMULAS = {
-    "abs",
-    "cos",
-    "exp",
-    "log",
-    "max",
-    "min",
-    "mod",
-    "pi",
-    "sin",
-    "sqrt",
-    "tanh",
-    "native2unicode",
-    "uint8",
+CALLED_FUNCTIONS = {
+    *("abs", "cos", "exp", "log", "max", "min", "mod", "pi", "sin", "sqrt", "tanh"),
+    *("native2unicode", "uint8"),
 }
 KINDS = {
     "number": "number",
@@ -68,7 +57,7 @@ def _check_name(name: str) -> None:
             f"MATLAB calls a function by its file's name, and {name!r} is not a valid one. Use up "
             "to 63 ASCII letters, digits and underscores, with a letter first, such as my_model.m."
         )
-    if name in {*KEYWORDS, *IN_FORMULAS, *re.findall(r"(\w+)\(", HELPERS)}:
+    if name in {*KEYWORDS, *CALLED_FUNCTIONS, *re.findall(r"(\w+)\(", HELPERS)}:
         raise ValueError(f"The exported code needs the name {name!r} itself. Try {name}_model.m.")
 
 
@@ -168,11 +157,8 @@ def _formula(formula: str, **operands: str) -> str:
 
 def _numbers(values: ArrayLike) -> str:
     rows = np.atleast_2d(np.asarray(values, np.float64)).tolist()
-    return (
-        "["
-        + "\n    ".join(", ".join(repr(v).removesuffix(".0") for v in row) for row in rows)
-        + "]"
-    )
+    lines = (", ".join(repr(value).removesuffix(".0") for value in row) for row in rows)
+    return "[" + "\n    ".join(lines) + "]"
 
 
 def _texts(texts: Sequence[str]) -> str:

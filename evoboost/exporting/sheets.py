@@ -83,7 +83,7 @@ class Columns:
         numbered = [f"{title} ({number + 1})" for number in range(span.width)]
         self.titles += numbered if span.width > 1 else [title]
         self.formulas += formulas
-        _letters(len(self.titles))
+        _letters(len(self.titles))  # raises if the sheet has too few columns
         return span
 
 

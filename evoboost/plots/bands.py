@@ -14,7 +14,7 @@ def draw_bands(
 ) -> dict[str, Artist]:
     """Draw them with markers at the points `dots`, or at all, and give the lines by name.
 
-    A method without runs uses up its style, so that each looks the same in all figures.
+    A method without runs still takes a colour, so that each method has the same one in all figures.
     """
     lines, shown = {}, []
     shade = {"alpha": 0.16 if len(named) <= 5 else 0.08, "linewidth": 0}

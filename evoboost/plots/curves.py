@@ -20,15 +20,15 @@ Runs = BaseEstimator | Record | Sequence["Runs"]
 """Records, or fitted estimators and pipelines that hold one."""
 
 
-def records(source: Runs) -> Iterator[Record]:
+def _records(source: Runs) -> Iterator[Record]:
     """Whatever has a `history` in an estimator, a pipeline, a report, a result or a list."""
     if isinstance(source, list | tuple):
         for item in source:
-            yield from records(item)
+            yield from _records(item)
     elif isinstance(source, Pipeline):
-        yield from records(source.steps[-1][1])
+        yield from _records(source.steps[-1][1])
     elif (report := getattr(source, "report_", None)) is not None:
-        yield from records(report)
+        yield from _records(report)
     elif isinstance(source, Record):
         yield source
     else:
@@ -38,14 +38,14 @@ def records(source: Runs) -> Iterator[Record]:
 
 
 def named_records(given: Mapping[str, Runs] | Runs) -> dict[str, list[Record]]:
-    """The `records` of each method. Runs without a name get the empty one."""
+    """The records of each method. Runs without a name get the empty one."""
     sources = given if isinstance(given, Mapping) else {"": given}
-    return {str(name): list(records(runs)) for name, runs in sources.items()}
+    return {str(name): list(_records(runs)) for name, runs in sources.items()}
 
 
 def nested_records(source: Runs) -> Iterator[Record]:
-    """`records`, each followed by those of the trainers inside it."""
-    for record in records(source):
+    """The records, each followed by those of the trainers inside it."""
+    for record in _records(source):
         yield record
         parts = getattr(record, "parts", None)
         if parts is not None:

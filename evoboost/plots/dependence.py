@@ -12,14 +12,8 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from evoboost.core.checks import check_choice, check_count, quietly
 from evoboost.estimators.inputs import Inputs, as_frame
-from evoboost.plots.style import (
-    GREY,
-    figure_of,
-    legend_beside,
-    line_style,
-    panels,
-    plain,
-)
+from evoboost.plots.style import GREY, SLANTED, figure_of, legend_beside, line_style, panels, plain
+from evoboost.tables.phrases import default_names
 
 GRID_POINTS = 30
 MOST_LEVELS = 12
@@ -72,7 +66,7 @@ def partial_dependence(
             panel.set_ylabel("Mean probability" if is_classifier(model) else plain(shown[0]))
         axes[0].autoscale(axis="y")
         if is_classifier(model):
-            legend_beside(axes, lines, is_own=ax is None)
+            legend_beside(axes, lines, is_new=ax is None)
     return figure_of(axes[0])
 
 
@@ -120,24 +114,18 @@ def _dependence(model: Any, rows: pd.DataFrame, name: Any, grid: pd.Index) -> pd
         predict = model.predict_proba if is_classifier(model) else model.predict
         outputs = np.asarray(predict(varied))
     means = outputs.reshape(len(grid), len(rows), -1).mean(axis=1)
-    unnamed = (
-        [f"target {n + 1}" for n in range(means.shape[1])]
-        if means.shape[1] > 1
-        else ["Mean prediction"]
-    )
-    names = (
-        model.classes_ if is_classifier(model) else getattr(model, "target_names_", None) or unnamed
-    )
+    given = model.classes_ if is_classifier(model) else getattr(model, "target_names_", None)
+    unnamed = default_names("target", means.shape[1], alone="Mean prediction")
+    names = unnamed if given is None else given
     return pd.DataFrame(means, grid, pd.Index(list(names)))
 
 
 def _draw_dependence(ax: Axes, curves: pd.DataFrame, cells: pd.Series) -> dict[str, Artist]:
     places = curves.index if _is_ordered(cells) else np.arange(len(curves))
+    marker = "o" if len(curves) <= MOST_LEVELS else ""
     lines: dict[str, Artist] = {}
     for number, (name, values) in enumerate(curves.items()):
-        look: dict[str, Any] = line_style(number) | {
-            "marker": "o" if len(curves) <= MOST_LEVELS else ""
-        }
+        look: dict[str, Any] = line_style(number) | {"marker": marker}
         look |= {} if _is_ordered(cells) else {"linestyle": "", "markersize": 6}
         (lines[str(name)],) = ax.plot(places, values.to_numpy(), **look)
     if not _is_ordered(cells):
@@ -148,6 +136,6 @@ def _draw_dependence(ax: Axes, curves: pd.DataFrame, cells: pd.Series) -> dict[s
         ax.plot(places, np.full(len(places), 0.02), "|", **floor)
     if cells.dtype.kind in "MO" and sum(len(str(value)) for value in curves.index) > 24:
         for label in ax.get_xticklabels():
-            label.set(rotation=40, ha="right", rotation_mode="anchor")
+            label.set(**SLANTED)
     ax.grid(True)
     return lines

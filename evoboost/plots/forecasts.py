@@ -112,16 +112,14 @@ def backtest(
         >>> eb.plots.backtest(result).savefig("backtest.png")
     """
     table = result.by_step(metric)
-    is_own = ax is None
+    is_new = ax is None
     with panels(ax, title) as (ax,):
         marker = "o" if len(table) <= 24 else ""
-        lines = {
-            str(name)[:1].upper() + str(name)[1:]: ax.plot(
-                errors, marker=marker, **line_style(number)
-            )[0]
-            for number, (name, errors) in enumerate(table.items())
-        }
-        legend_beside([ax], lines, is_own)
+        lines = {}
+        for number, (name, errors) in enumerate(table.items()):
+            label = str(name)[:1].upper() + str(name)[1:]
+            (lines[label],) = ax.plot(errors, marker=marker, **line_style(number))
+        legend_beside([ax], lines, is_new)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set(xlabel="Steps ahead", ylabel=metric.upper(), ylim=(0, None))
         ax.grid(True)

@@ -58,7 +58,7 @@ def _draw(
     if measured is not None and {x, y} <= set(measured.columns):
         faint = {"color": GREY, "alpha": 0.3, "linewidths": 0}
         entries["Measured"] = ax.scatter(measured[x], measured[y], 7, **faint)
-    errors = {"xerr": _reach(designs, x), "yerr": _reach(designs, y)}
+    errors = {"xerr": _error_bars(designs, x), "yerr": _error_bars(designs, y)}
     if any(error is not None for error in errors.values()):
         bars = {"fmt": "none", "color": BLUE, "alpha": 0.2, "linewidth": 1}
         entries["Interval"] = ax.errorbar(designs[x], designs[y], **errors, **bars)
@@ -71,7 +71,7 @@ def _draw(
     return entries
 
 
-def _reach(designs: pd.DataFrame, name: Hashable) -> np.ndarray | None:
+def _error_bars(designs: pd.DataFrame, name: Hashable) -> np.ndarray | None:
     """From a target's predictions to the two ends of their intervals; None if it has none."""
     ends = designs.reindex(columns=[f"{name} lower", f"{name} upper"]).to_numpy(float)
     return None if np.isnan(ends).all() else np.abs(ends.T - np.asarray(designs[name], float))

@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.utils.multiclass import unique_labels
 
 from evoboost.core.checks import check_rate
-from evoboost.plots.style import BLUE, DASHES, GREY, RED, figure_of, legend, panels, plain
+from evoboost.plots.style import BLUE, DASHES, GREY, RED, SLANTED, figure_of, legend, panels, plain
 from evoboost.plots.targets import Names, Pair, Target, split_targets, training_targets
 
 MOST_ANNOTATED_CLASSES = 20
@@ -173,8 +173,7 @@ def confusion_matrix(
         image = ax.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100)
         bar = figure_of(ax).colorbar(image, cax=ax.inset_axes((1.04, 0, 0.045, 1)))
         bar.set_label("Share of the actual class (%)")
-        slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-        ax.set_xticks(range(len(names)), names, **(slant if max(map(len, names)) > 4 else {}))
+        ax.set_xticks(range(len(names)), names, **(SLANTED if max(map(len, names)) > 4 else {}))
         ax.set_yticks(range(len(names)), names)
         ax.set(xlabel="Predicted class", ylabel="Actual class")
         ax.spines[:].set_visible(True)

@@ -1,16 +1,22 @@
 """Actual and predicted values, row by row."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from evoboost.plots.style import GREY, figure_of, legend_beside, line_style, marker_of, panels
+from evoboost.plots.style import (
+    GREY,
+    count_axis,
+    figure_of,
+    legend_beside,
+    line_style,
+    marker_of,
+    panels,
+)
 from evoboost.plots.targets import Names, Pair, Target, split_targets, training_targets
 
 MOST_MARKED_ROWS = 150
@@ -53,7 +59,7 @@ def by_sample(
         lines = {}
         for panel, before, *targets in zip(axes, trained, *methods, strict=True):
             lines = _draw(panel, before, dict(zip(map(str, given), targets, strict=True)))
-        legend_beside(axes, lines, is_own=ax is None)
+        legend_beside(axes, lines, is_new=ax is None)
     return figure_of(axes[0])
 
 
@@ -66,9 +72,8 @@ def _draw(ax: Axes, train: Target | None, methods: dict[str, Target]) -> dict[st
     dot = "o" if is_marked else ""
     lines = {"Actual": ax.plot(numbers, actual, marker=dot, color="black", zorder=3, **look)[0]}
     for number, (label, target) in enumerate(methods.items()):
-        style: dict[str, Any] = (
-            line_style(1 if len(methods) == 1 else number) | look | {"fillstyle": "none"}
-        )
+        style = line_style(1 if len(methods) == 1 else number)
+        style |= look | {"fillstyle": "none"}
         if len(methods) > MOST_JOINED_METHODS:
             style |= {"linestyle": "", "marker": marker_of(number)}
         elif is_marked:
@@ -82,7 +87,7 @@ def _draw(ax: Axes, train: Target | None, methods: dict[str, Target]) -> dict[st
     elif len(methods) == 1:
         _note(ax, ",  ".join(first.scores), "left")
     ax.set(xlabel="Sample number", ylabel=first.name or "Value", xlim=(0.5, len(actual) + 0.5))
-    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    count_axis(ax)
     return dict(lines)
 
 

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from evoboost.core.checks import check_count
 from evoboost.core.history import MAX_POINTS
 from evoboost.plots.bands import draw_bands
 from evoboost.plots.curves import Record, Runs, curves_of, named_records, nested_records
-from evoboost.plots.style import BLUE, RED, figure_of, legend_beside, loss_axis, panels
+from evoboost.plots.style import BLUE, RED, count_axis, figure_of, legend_beside, loss_axis, panels
 from evoboost.search.driver import Result
 from evoboost.search.mea import Groups
 from evoboost.study.comparison import Comparison
@@ -52,7 +51,7 @@ def fitness(
     by_generation = all(_has_every_generation(c) for own in named.values() for c in own)
     if by_generation:
         named = {name: [*map(_numbered, own)] for name, own in named.items()}
-    is_own = ax is None
+    is_new = ax is None
     with panels(ax, title) as (ax,):
         lines = draw_bands(ax, named, "Best fitness", dots=[-1])
         ax.set_xlabel("Generation" if by_generation else "Evaluations")
@@ -61,9 +60,9 @@ def fitness(
             ax.set_xscale("symlog", linthresh=1, linscale=0.3)
             ax.set_xlim(left=0)
         else:
-            ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+            count_axis(ax)
         if list(lines) != [""]:
-            legend_beside([ax], lines, is_own)
+            legend_beside([ax], lines, is_new)
     return figure_of(ax)
 
 
@@ -111,13 +110,13 @@ def mea_groups(
     spent, trace = _first_trace(run)
     superior = trace.shape[1] // 2 if superior is None else superior
     check_count("superior", superior)
-    is_own = ax is None
+    is_new = ax is None
     with panels(ax, title) as (ax,):
         temporary = ax.plot(spent, trace[:, superior:], "--", color=RED, linewidth=0.8, alpha=0.8)
         best = ax.plot(spent, trace[:, :superior], color=BLUE, linewidth=1)
         kinds = {"Superior groups": best, "Temporary groups": temporary}
         entries = {name: lines[0] for name, lines in kinds.items() if lines}
-        legend_beside([ax], entries, is_own)
+        legend_beside([ax], entries, is_new)
         loss_axis(ax, trace, "Loss of the group's centre")
         ax.set_xlabel("Evaluations")
     return figure_of(ax)

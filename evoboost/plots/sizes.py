@@ -6,15 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from evoboost.estimators.base import EvoBoostEstimator
-from evoboost.plots.style import (
-    BLUE,
-    GREY,
-    RED,
-    figure_of,
-    legend_beside,
-    loss_axis,
-    panels,
-)
+from evoboost.plots.style import BLUE, GREY, RED, figure_of, legend_beside, loss_axis, panels
 
 
 def hidden_sweep(
@@ -51,5 +43,5 @@ def hidden_sweep(
         panel.xaxis.set_minor_locator(NullLocator())
         label = "RMSE" if "held_out_rmse" in table else "Loss"
         loss_axis(panel, np.concatenate([training, held_out]), label)
-        legend_beside(axes, lines, is_own=ax is None)
+        legend_beside(axes, lines, is_new=ax is None)
     return figure_of(panel)

@@ -15,6 +15,7 @@ from matplotlib.colors import to_hex
 from matplotlib.container import Container
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
 
 from evoboost.plots.fonts import check_glyphs, font_families, without_glyph_warnings
 
@@ -28,6 +29,7 @@ COLOURS = (
 BLUE, RED, GREY = COLOURS[0], COLOURS[1], "#555555"
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "os^DvP<X>hp"
+SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}  # tick labels
 SIZE = (4.8, 3.2)
 LEGEND_ROWS = 18
 LEGEND_WIDTH = 28  # in characters; a longer name is wrapped
@@ -56,7 +58,7 @@ class PaperFigure(Figure):
 
     def savefig(self, fname: str | PathLike | IO, **options: Any) -> None:  # type: ignore[override]
         """As matplotlib's, at 300 dpi by default, and without the Type 3 fonts journals refuse."""
-        options.setdefault("dpi", _users("savefig.dpi") or 300)
+        options.setdefault("dpi", _if_changed("savefig.dpi") or 300)
         with _styled({"pdf.fonttype": 42, "ps.fonttype": 42}), without_glyph_warnings():
             super().savefig(fname, **options)
         check_glyphs(self)
@@ -122,10 +124,13 @@ def loss_axis(ax: Axes, losses: np.ndarray, label: str) -> None:
     ax.grid(True)
 
 
+def count_axis(ax: Axes) -> None:
+    """Ticks at round whole numbers along the horizontal axis."""
+    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+
+
 def legend(ax: Axes, entries: Mapping[str, Artist | Container], **options: Any) -> None:
-    """A legend of artists by name, beside the axes if it would cover too much of them."""
-    if len(entries) > 5 and not options:
-        options = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    """A legend of artists by name."""
     box = ax.legend(list(entries.values()), ["x"] * len(entries), **options)
     # Set afterwards, since a legend may drop a label that starts with an underscore.
     for text, name in zip(box.get_texts(), entries, strict=True):
@@ -133,29 +138,29 @@ def legend(ax: Axes, entries: Mapping[str, Artist | Container], **options: Any) 
 
 
 def legend_beside(
-    axes: list[Axes], entries: Mapping[str, Artist | Container], is_own: bool, gap: float = 0.03
+    axes: list[Axes], entries: Mapping[str, Artist | Container], is_new: bool, gap: float = 0.03
 ) -> None:
-    """One legend to the right of the panels, where it covers nothing. An own figure grows by it."""
+    """One legend to the right of the panels. A new figure grows by it; a user's keeps its size."""
     names = [textwrap.fill(str(name), LEGEND_WIDTH, break_on_hyphens=False) for name in entries]
     host = max(axes, key=lambda panel: round(panel.get_position().x1, 3))
     place = {"loc": "upper left", "bbox_to_anchor": (1 + gap, 1), "borderaxespad": 0}
     columns = -(-len(entries) // LEGEND_ROWS)
     legend(host, dict(zip(names, entries.values(), strict=True)), ncols=columns, **place)
-    if is_own and _users("figure.figsize") is None and (box := host.get_legend()) is not None:
+    if is_new and _if_changed("figure.figsize") is None and (box := host.get_legend()) is not None:
         figure = figure_of(host)
         width, height = np.array(box.get_window_extent().size) / figure.dpi
         inches = figure.get_size_inches()
         figure.set_size_inches(inches[0] + width, max(inches[1], height + 0.8 * _text_scale()))
 
 
-def _users(setting: Any) -> Any:
+def _if_changed(setting: Any) -> Any:
     """The value of one of matplotlib's settings, or None if it is still the default."""
     value = mpl.rcParams[setting]
     return None if value == mpl.rcParamsDefault[setting] else value
 
 
 def _styled(extra: dict[Any, Any]) -> contextlib.AbstractContextManager[None]:
-    unset = {name: value for name, value in STYLE.items() if _users(name) is None}
+    unset = {name: value for name, value in STYLE.items() if _if_changed(name) is None}
     return mpl.rc_context(unset | PLAIN_TEXT | extra)
 
 
@@ -168,5 +173,5 @@ def _new_axes(size: tuple[float, float], count: int, columns: int) -> list[Axes]
     columns = min(count, columns)
     rows = -(-count // columns)
     suited = size[0] * columns * _text_scale(), size[1] * rows * _text_scale()
-    figure = PaperFigure(figsize=_users("figure.figsize") or suited, layout="constrained")
+    figure = PaperFigure(figsize=_if_changed("figure.figsize") or suited, layout="constrained")
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array
 
 from evoboost.estimators.inputs import check_same_rows
 from evoboost.plots.style import plain
+from evoboost.tables.phrases import default_names
 
 Names = str | Sequence[str] | None
 Pair = tuple[ArrayLike, ArrayLike]
@@ -45,7 +46,7 @@ def split_targets(actual: ArrayLike, predicted: ArrayLike, name: Names) -> list[
     if name is None:
         name = getattr(actual, "columns", getattr(actual, "name", None))
     if name is None:
-        name = [f"target {number + 1}" for number in range(len(x))] if len(x) > 1 else ""
+        name = default_names("target", len(x), alone="")
     names = list(name) if np.ndim(name) else [name]
     if len(names) != len(x):
         raise ValueError(f"There are {len(x)} targets but {len(names)} names.")

@@ -18,6 +18,7 @@ from evoboost.study.controls import MEAN_BASELINE
 
 CORRELATIONS = (0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 FAINT = "#DDDDDD"
+LABELLED_POINT = 210  # of the 300 along an arc of equal error
 OVERLAP = 0.025  # markers overlap if they are nearer than this share of the diagram's radius
 
 
@@ -64,7 +65,7 @@ def taylor(
     found = [_locate(dict(zip(methods, targets, strict=True))) for targets in by_target]
     with panels(ax, title, (4.4, 4.2), len(found)) as axes:
         entries = [_draw(panel, own) for panel, own in zip(axes, found, strict=True)]
-        legend_beside(axes, entries[0], is_own=ax is None, gap=0.08)
+        legend_beside(axes, entries[0], is_new=ax is None, gap=0.08)
     return figure_of(axes[0])
 
 
@@ -110,7 +111,7 @@ def _draw(ax: Axes, panel: _Panel) -> dict[str, Artist]:
     distances = np.abs(places[:, None] - places) / reach
     neighbours = np.sum(distances < OVERLAP, axis=1)
     if neighbours.max() > 1 and not has_negative:
-        _draw_closer(ax, panel, places[distances[neighbours.argmax()] < 2.5 * OVERLAP])
+        _draw_inset(ax, panel, places[distances[neighbours.argmax()] < 2.5 * OVERLAP])
     return entries | {"Centred RMSE": error_arc}
 
 
@@ -147,19 +148,14 @@ def _draw_grid(ax: Axes, deviation: float, reach: float, has_negative: bool) -> 
         points = deviation + radius * np.exp(1j * np.linspace(0, np.pi, 300))
         inside = (np.abs(points) <= reach) & (has_negative | (np.real(points) >= 0))
         lines.append(_line(ax, np.where(inside, points, np.nan), color=GREY, linestyle=":"))
-        if inside[210]:
+        if inside[LABELLED_POINT]:
             box = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
-            look: dict[str, Any] = {
-                "fontsize": "x-small",
-                "color": GREY,
-                "ha": "center",
-                "va": "center",
-            }
-            ax.text(points[210].real, points[210].imag, f"{radius:g}", bbox=box, **look)
+            x, y = points[LABELLED_POINT].real, points[LABELLED_POINT].imag
+            ax.text(x, y, f"{radius:g}", bbox=box, size="x-small", c=GREY, ha="center", va="center")
     return lines[0]
 
 
-def _draw_closer(ax: Axes, panel: _Panel, near: np.ndarray) -> None:
+def _draw_inset(ax: Axes, panel: _Panel, near: np.ndarray) -> None:
     """An inset enlarges a crowd of methods, unless it would cover one."""
     half = 0.65 * max(np.ptp(np.real(near)), np.ptp(np.imag(near)), 0.001 * panel.deviation)
     middle = (

@@ -62,7 +62,7 @@ def convergence(
     is_trained = any(
         isinstance(r, Report | Run) for own in groups.get("", {}).values() for r in own
     )
-    is_own, lines = ax is None, {}
+    is_new, lines = ax is None, {}
     with panels(ax, title, count=len(titled)) as axes:
         for ax, (heading, named) in zip(axes, titled.items(), strict=True):
             budgets = [max(run.spent[-1] for run in found) for found in named.values() if found]
@@ -73,7 +73,7 @@ def convergence(
             if heading:
                 ax.set_title(heading)
         if list(lines) != [""]:
-            legend_beside(axes, lines, is_own)
+            legend_beside(axes, lines, is_new)
     return figure_of(axes[0])
 
 
@@ -106,9 +106,9 @@ def boosting_stages(runs: Runs, *, title: str | None = None, ax: Axes | None = N
         name: [c for h in histories for c in curves(np.indices(h.shape)[-1] + 1, h)]
         for name, histories in named.items()
     }
-    is_own = ax is None
+    is_new = ax is None
     with panels(ax, title) as (ax,):
-        legend_beside([ax], draw_bands(ax, by_round, "Ensemble loss", dots=None), is_own)
+        legend_beside([ax], draw_bands(ax, by_round, "Ensemble loss", dots=None), is_new)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         ax.set_xlabel("Boosting rounds")
     return figure_of(ax)

@@ -1,4 +1,7 @@
-"""The digests by which checkpoints in format 1 recognise their runs."""
+"""The digests by which checkpoints in format 1 recognise their runs.
+
+They must never change, so they share no code with those of `checkpoints`.
+"""
 
 from typing import Any
 

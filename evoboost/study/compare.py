@@ -194,6 +194,7 @@ def _check_settings(settings: dict[str, Any], named: dict, estimators: dict) -> 
 
 
 def _budget_candidates(equal_budget: bool | Sequence[str], estimators: dict) -> list[str]:
+    """The methods that may get a control of equal budget."""
     own = [name for name, estimator in estimators.items() if own_estimators(estimator)]
     if isinstance(equal_budget, bool):
         return own if equal_budget else []
@@ -225,7 +226,7 @@ def _run_all(
         alone = timed = timed_runs
     else:  # other libraries use the cores in their own way, and may not be safe in threads
         alone = timed = len(plan)
-    config = sklearn.get_config()  # which it keeps for each thread
+    config = sklearn.get_config()  # scikit-learn's settings do not pass to other threads
 
     def run(number: int) -> Run:
         make = functools.partial(run_once, estimator, task, *plan[number], is_timed=number < timed)

@@ -21,13 +21,13 @@ from evoboost.study.functions import FUNCTIONS, Benchmark, benchmark, name_of
 from evoboost.study.search_comparison import SearchComparison
 
 # A search, its name as in the recipes, or "default" or None for the one that `minimize` chooses.
-Entrant = Search | str | None
-Task = Benchmark | str
+SearchLike = Search | str | None
+ProblemLike = Benchmark | str
 
 
 def compare_searches(
-    searches: Sequence[Entrant] | Mapping[str, Entrant],
-    problems: Sequence[Task] | Mapping[str, Task] | None = None,
+    searches: Sequence[SearchLike] | Mapping[str, SearchLike],
+    problems: Sequence[ProblemLike] | Mapping[str, ProblemLike] | None = None,
     seeds: int = 30,
     *,
     evaluations: int = 10_000,
@@ -60,14 +60,14 @@ def compare_searches(
     check_count("seeds", seeds, 2)
     check_rate("level", level, high=1, above=True)
     check_count("random_state", random_state, 0)
-    entrants = {name: _search(given) for name, given in _named("searches", searches).items()}
+    named = {name: _search(given) for name, given in _named("searches", searches).items()}
     tasks = _named("problems", list(FUNCTIONS) if problems is None else problems)
     with enable_precision(dtype):
         # Everything is checked before the first run.
         plans = {
             label: {
                 name: _plan(search, _benchmark(task, genes), evaluations, dtype)
-                for name, search in entrants.items()
+                for name, search in named.items()
             }
             for label, task in tasks.items()
         }

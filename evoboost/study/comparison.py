@@ -12,10 +12,12 @@ import pandas as pd
 from evoboost.core.checks import check_choice
 from evoboost.study.estimates import Estimates
 from evoboost.study.exports import Exports
+from evoboost.study.pairs import pairs_to_test, with_verdicts
 from evoboost.study.runs import Run
 from evoboost.study.single_runs import SingleRuns
 from evoboost.study.splits import Split
 from evoboost.study.statistics import holm
+from evoboost.study.tables import to_text
 from evoboost.study.task import Task
 
 TEST_COLUMNS = ["method", "against", "difference", "low", "high", "p_raw"]
@@ -92,16 +94,12 @@ class Comparison(SingleRuns, Exports):
         table[f"{metric}_median"] = methods[metric].median()
         table["p_vs_best"] = self._against_best(metric)
         for name in dict.fromkeys([metric, *self.task.metrics]):
-            is_alike = len(self.task.targets) == 1 or self.task.is_unit_free(name)
-            if is_alike or name == metric:
+            is_averaged = len(self.task.targets) == 1 or self.task.is_unit_free(name)
+            if is_averaged or name == metric:
                 table[[name, f"train_{name}"]] = means[[name, f"train_{name}"]]
-            if not is_alike:
-                table = table.assign(
-                    **{
-                        f"{name} ({target})": one._means[name]
-                        for target, one in self._targets.items()
-                    }
-                )
+            if not is_averaged:
+                for target, one in self._targets.items():
+                    table[f"{name} ({target})"] = one._means[name]
         table["evaluations"] = means["evaluations"]
         for name in ("seconds", "cpu_seconds"):
             table[name] = methods[name].mean()  # of the runs that were timed
@@ -127,21 +125,14 @@ class Comparison(SingleRuns, Exports):
             ['line']
         """
         metric = self._metric(metric)
-        pairs = list(itertools.combinations(self.records, 2))
-        if against is not None:
-            check_choice("method", against, self.records)
-            pairs = [(name, against) for name in self.records if name != against]
         rows = []
-        for pair in pairs:
+        for pair in pairs_to_test("method", self.records, against):
             estimate = self._estimates.of(metric, *pair)
             rows.append((*pair, estimate.mean, *estimate.interval(self.level), estimate.p_value))
         table = pd.DataFrame(rows, columns=pd.Index(TEST_COLUMNS))
         table["p_value"] = holm(np.asarray(table["p_raw"], float))
-        table["significant"] = table["p_value"] <= self.level
         first_wins = (table["difference"] > 0) == self.task.higher_is_better(metric)
-        winner = table["method"].where(first_wins, table["against"])
-        table["better"] = winner.where(table["significant"], "")
-        return table
+        return with_verdicts(table, "method", first_wins, self.level)
 
     def scores(self) -> pd.DataFrame:
         """The table of a paper: each metric's mean on the training rows and on the test rows.
@@ -204,7 +195,7 @@ class Comparison(SingleRuns, Exports):
         return [list(self.records)[place] for place in order]
 
     def __repr__(self) -> str:
-        return self.summary().to_string(float_format="{:.4g}".format, na_rep="")
+        return to_text(self.summary())
 
     def _metric(self, metric: str | None) -> str:
         check_choice("metric", metric or self.metric, self.task.metrics)

@@ -18,10 +18,10 @@ PILOT_RESTARTS = 10
 MEAN_BASELINE = "baseline (mean)"
 
 
-class _Echo(RegressorMixin, BaseEstimator):
+class _PreviousRow(RegressorMixin, BaseEstimator):
     """Predicts its input, which `baselines` sets to the target of the row before."""
 
-    def fit(self, X: Any, y: Any) -> "_Echo":
+    def fit(self, X: Any, y: Any) -> "_PreviousRow":
         return self
 
     def predict(self, X: Any) -> Any:
@@ -36,7 +36,7 @@ def baselines(task: Task, oldest_first: np.ndarray | None) -> dict[str, tuple[An
     if oldest_first is not None:
         earlier = task.y.copy()
         earlier[oldest_first[1:]] = task.y[oldest_first[:-1]]
-        found["baseline (previous row)"] = (_Echo(), dataclasses.replace(task, X=earlier))
+        found["baseline (previous row)"] = (_PreviousRow(), dataclasses.replace(task, X=earlier))
     return found
 
 

@@ -39,13 +39,13 @@ def training_curve(report: Report, run: Index = ()) -> Curve:
         if "winner" in details:
             return _of_restarts(parts, own, run)
         if "rounds" in details:
-            return _settled(_of_boosting(parts, own, run), report, run)
+            return _level_from_kept_step(_of_boosting(parts, own, run), report, run)
         if len(history) == 1:
-            members = _side_by_side(parts, spent[-1], run)
+            members = _of_members(parts, spent[-1], run)
             return members if "folds" in details else _joined(members, own)
     if isinstance(parts, tuple) and _is_chain(report):
-        return _in_turn([training_curve(part, run) for part in parts])
-    return _settled(own, report, run)
+        return _chained([training_curve(part, run) for part in parts])
+    return _level_from_kept_step(own, report, run)
 
 
 def first_search(report: Report, run: Index = ()) -> Curve | None:
@@ -73,7 +73,7 @@ def _is_chain(report: Report) -> bool:
     return len(points) > 1 and sum(points) == np.shape(report.history)[-1]
 
 
-def _settled(curve: Curve, report: Report, run: Index) -> Curve:
+def _level_from_kept_step(curve: Curve, report: Report, run: Index) -> Curve:
     """Level from the step whose weights were kept: early stopping throws the later ones away."""
     kept = float(np.asarray(report.loss)[run])
     if not np.isfinite(kept):
@@ -96,7 +96,7 @@ def _of_boosting(parts: Report, own: Curve, run: Index) -> Curve:
     return _joined(first, own) if np.isclose(first.loss[-1], own.loss[0], rtol=0.01) else own
 
 
-def _side_by_side(parts: Report, total: float, run: Index) -> Curve:
+def _of_members(parts: Report, total: float, run: Index) -> Curve:
     """The members' median loss, at the cost of taking them all that far."""
     members = [training_curve(parts, (*run, n)) for n in range(np.shape(parts.loss)[-1])]
     grid = np.unique(np.concatenate([member.spent for member in members]))
@@ -106,7 +106,7 @@ def _side_by_side(parts: Report, total: float, run: Index) -> Curve:
 
 
 def _of_stack(report: Report, own: Curve, run: Index) -> Curve:
-    """Its weightiest member that trains step by step, over the stack's cost; then the blend."""
+    """Of its members that train in steps, the one with the largest share; then the blend."""
     for number in np.argsort(-np.asarray(report.details["shares"])[run]):
         member = training_curve(report.parts[number], run)
         if len(member.spent) > 1:
@@ -118,7 +118,7 @@ def _stretched(curve: Curve, total: float) -> Curve:
     return Curve(curve.spent / max(curve.spent[-1], 1) * total, curve.loss)
 
 
-def _in_turn(curves: list[Curve]) -> Curve:
+def _chained(curves: list[Curve]) -> Curve:
     before = np.cumsum([0] + [curve.spent[-1] for curve in curves[:-1]])
     shifted = (Curve(c.spent + cost, c.loss) for c, cost in zip(curves, before, strict=True))
     return _joined(*shifted)

@@ -16,7 +16,7 @@ class Exports(abc.ABC):
 
         Args:
             path: a file to write it to, if any.
-            table: "summary", "tests", "runs" or "scores"; for searches, "ranks" in place of that.
+            table: "summary", "tests" or "runs"; also "scores" of methods, or "ranks" of searches.
 
         Returns:
             The text.
@@ -34,7 +34,7 @@ class Exports(abc.ABC):
 
         Args:
             path: a file to write it to, if any.
-            table: "summary", "tests", "runs" or "scores"; for searches, "ranks" in place of that.
+            table: "summary", "tests" or "runs"; also "scores" of methods, or "ranks" of searches.
 
         Returns:
             The text.
@@ -52,7 +52,7 @@ class Exports(abc.ABC):
 
         Args:
             path: a file to write it to, if any.
-            table: "summary", "tests", "runs" or "scores"; for searches, "ranks" in place of that.
+            table: "summary", "tests" or "runs"; also "scores" of methods, or "ranks" of searches.
 
         Returns:
             The text.

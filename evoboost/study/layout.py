@@ -34,7 +34,7 @@ class Layout(NamedTuple):
 
 
 def find_layout(task: Task) -> Layout:
-    """Groups join the user's and nearly equal rows. A coded target is named and left out."""
+    """Nearly equal rows join the user's groups. Rows with a target such as -999 are left out."""
     rows = np.arange(len(task.y))
     coded = {} if task.has_classes else rows_with_coded_targets(task.y.reshape(len(rows), -1))
     warn_of_rows(task.X, coded)

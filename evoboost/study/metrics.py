@@ -1,4 +1,4 @@
-"""The metrics of a comparison, and what is found out about one by trying it."""
+"""The metrics of a comparison, and which way a user's own metric ranks."""
 
 import math
 import re
@@ -50,7 +50,7 @@ def _auc(one_hot: np.ndarray, probabilities: np.ndarray) -> float:
     present = one_hot.any(axis=0)
     if present.sum() < 2:
         return math.nan
-    return float(metrics.roc_auc_score(one_hot[:, present], probabilities[:, present]))
+    return np.asarray(metrics.roc_auc_score(one_hot[:, present], probabilities[:, present])).item()
 
 
 BUILT_IN: dict[str, dict[str, Callable]] = {

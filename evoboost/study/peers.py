@@ -118,10 +118,8 @@ class PeerRegressor(RegressorMixin, Peer):
 
     def fit(self, X: Inputs, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         table = np.asarray(y, float).reshape(np.shape(y)[0], -1)
-        self.target_scaler_, self.target_shape_ = (
-            Scaler.fit(table, np.ones(len(table))),
-            np.shape(y)[1:],
-        )
+        self.target_scaler_ = Scaler.fit(table, np.ones(len(table)))
+        self.target_shape_ = np.shape(y)[1:]
         scaled = self.target_scaler_.transform(table)
         self._fit(X, scaled, scaled, groups)
         self.target_names_ = target_names(y)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import math
 
 import numpy as np
@@ -12,7 +11,9 @@ from jaxtyping import Float
 from evoboost.core.checks import check_choice
 from evoboost.search.driver import Result
 from evoboost.study.exports import Exports
+from evoboost.study.pairs import pairs_to_test, with_verdicts
 from evoboost.study.statistics import friedman, holm, places, rank_sum
+from evoboost.study.tables import to_text
 
 TEST_COLUMNS = ["problem", "search", "against", "chance_of_lower", "p_raw", "p_value"]
 
@@ -98,20 +99,13 @@ class SearchComparison(Exports):
             >>> result.tests(against="de")["chance_of_lower"].tolist()
             [0.0]
         """
-        pairs = list(itertools.combinations(self._names, 2))
-        if against is not None:
-            check_choice("search", against, self._names)
-            pairs = [(name, against) for name in self._names if name != against]
-        rows = []
+        pairs, rows = pairs_to_test("search", self._names, against), []
         for problem, results in self.records.items():
             found = [rank_sum(*(np.asarray(results[name].loss) for name in pair)) for pair in pairs]
             corrected = holm(np.array([p_raw for _, p_raw in found]))
             rows += [(problem, *a, *b, p) for a, b, p in zip(pairs, found, corrected, strict=True)]
         table = pd.DataFrame(rows, columns=pd.Index(TEST_COLUMNS))
-        table["significant"] = table["p_value"] <= self.level
-        winner = table["search"].where(table["chance_of_lower"] > 0.5, table["against"])
-        table["better"] = winner.where(table["significant"], "")
-        return table
+        return with_verdicts(table, "search", table["chance_of_lower"] > 0.5, self.level)
 
     def ranks(self, against: str | None = None) -> pd.DataFrame:
         """A row for each search, over all problems, best first.
@@ -138,8 +132,7 @@ class SearchComparison(Exports):
         return table
 
     def __repr__(self) -> str:
-        tables = (self.summary(), self.ranks())
-        return "\n\n".join(t.to_string(float_format="{:.4g}".format, na_rep="") for t in tables)
+        return f"{to_text(self.summary())}\n\n{to_text(self.ranks())}"
 
     def _table(self, name: str) -> pd.DataFrame:
         check_choice("table", name, ("summary", "tests", "ranks", "runs"))

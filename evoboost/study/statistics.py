@@ -55,7 +55,7 @@ def on_one_split(
         return Estimate(mean, math.nan, math.nan)
     parts = np.array([np.var(scores, ddof=1) / counts[0], np.var(without_block) * (counts[1] - 1)])
     if parts.sum() == 0:
-        return Estimate(mean, 0.0, counts.min() - 1)
+        return Estimate(mean, 0.0, float(counts.min() - 1))
     freedom = 1 / np.sum((parts / parts.sum()) ** 2 / (counts - 1))  # Welch-Satterthwaite
     return Estimate(mean, math.sqrt(parts.sum()), float(freedom))
 
@@ -73,8 +73,8 @@ def rank_sum(a: Float[np.ndarray, " runs"], b: Float[np.ndarray, " runs"]) -> tu
     """The chance that a value of `a` is below one of `b`, and Wilcoxon's two-sided p-value."""
     if np.all(np.concatenate([a, b]) == a[0]):
         return 0.5, 1.0
-    above, p_value = stats.mannwhitneyu(a, b)
-    return float(1 - above / (len(a) * len(b))), float(p_value)
+    above, p_value = np.array(stats.mannwhitneyu(a, b), float).tolist()
+    return 1 - above / (len(a) * len(b)), p_value
 
 
 def places(scores: Float[np.ndarray, "methods runs"]) -> Float[np.ndarray, " methods"]:

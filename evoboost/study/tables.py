@@ -1,4 +1,4 @@
-"""Tables as CSV, Markdown and LaTeX, escaped so that no name is read as a formula or markup."""
+"""Tables as text, CSV, Markdown and LaTeX, in which no name is read as a formula or markup."""
 
 import re
 from collections.abc import Callable
@@ -32,6 +32,11 @@ def to_csv(frame: pd.DataFrame, is_value: Callable[[str], bool] = lambda _: Fals
         .rename(columns=escape_formula)
         .to_csv(index=False, lineterminator="\n")
     )
+
+
+def to_text(frame: pd.DataFrame) -> str:
+    """Aligned columns with four significant digits, for a terminal."""
+    return frame.to_string(float_format="{:.4g}".format, na_rep="")
 
 
 def to_markdown(frame: pd.DataFrame) -> str:

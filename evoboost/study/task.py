@@ -27,6 +27,7 @@ from evoboost.study.metrics import (
     Metric,
     rewards_accuracy,
 )
+from evoboost.tables.phrases import default_names
 
 MOST_INTEGER_CLASSES = 20
 
@@ -69,8 +70,7 @@ class Task:
     def targets(self) -> list[str]:
         """A distinct name for each target."""
         count = self.y.size // len(self.y)
-        unnamed = ["target"] if count == 1 else [f"target {n + 1}" for n in range(count)]
-        return numbered(self.names or unnamed)
+        return numbered(self.names or default_names("target", count, alone="target"))
 
     def of_target(self, number: int) -> "Task":
         """The task with only one of its targets."""

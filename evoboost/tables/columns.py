@@ -38,10 +38,10 @@ def read_like(table: Table, column: Column) -> tuple[pd.Series, Column]:
     """Read a column of known kind. Its earlier spelling settles what its cells leave open."""
     name = table.find(column.name)
     if column.kind == "text":
-        return _series(table, column, _stated(table, name, "").to_pandas().array), column
+        return _series(table, column, _text_with_nulls(table, name, "").to_pandas().array), column
     if plain := _read_plain_numbers(table, column) or _read_plain_dates(table, column):
         return plain
-    cells = filled_cells(table, name, column.kind)
+    cells = filled_cells(table, name)
     match column.kind:
         case "number":
             values, mark = _read_numbers(table, cells, column)
@@ -56,11 +56,10 @@ def read_like(table: Table, column: Column) -> tuple[pd.Series, Column]:
     return values.reindex(table.cells.index).rename(column.name), column
 
 
-def filled_cells(table: Table, name: str, kind: Kind | None = None) -> pd.Series:
+def filled_cells(table: Table, name: str) -> pd.Series:
     """The cells of a column that hold a value."""
     cells = table.column(name)
-    cells = cells.loc[~cells.isin(["", *table.options.missing])]
-    return cells if kind == "text" else without_missing_words(cells)
+    return without_missing_words(cells.loc[~cells.isin(table.options.missing)])
 
 
 def kind_of(table: Table, name: str) -> Kind:
@@ -78,7 +77,7 @@ def _sample(table: Table, name: str) -> pd.Series:
     return filled_cells(table, name)
 
 
-def _stated(table: Table, name: str, *words: str) -> Text:
+def _text_with_nulls(table: Table, name: str, *words: str) -> Text:
     """A column with nulls for `words` and for the text that the user has called missing."""
     words = (*words, *table.options.missing)
     return without(table.text(name), words) if words else table.text(name)
@@ -92,7 +91,7 @@ def _read_plain_numbers(table: Table, column: Column) -> tuple[pd.Series, Column
     """A column such as 1.5, -2, 3e4 at once; None if its cells need a closer look."""
     if column.kind != "number" or column.unit:
         return None
-    text, mark = _stated(table, table.find(column.name)), table.usual_mark
+    text, mark = _text_with_nulls(table, table.find(column.name)), table.usual_mark
     is_marked = holds(text, mark or ".")
     if (is_marked and mark is None) or (values := plain_numbers(text, mark or ".")) is None:
         return None
@@ -103,7 +102,9 @@ def _read_plain_numbers(table: Table, column: Column) -> tuple[pd.Series, Column
 
 def _read_plain_dates(table: Table, column: Column) -> tuple[pd.Series, Column] | None:
     """A column such as 2024-01-31 08:30 at once; None if its cells need a closer look."""
-    dates = plain_dates(_stated(table, table.find(column.name))) if column.kind == "date" else None
+    if column.kind != "date":
+        return None
+    dates = plain_dates(_text_with_nulls(table, table.find(column.name)))
     return None if dates is None else (_series(table, column, dates), Column(column.name, "date"))
 
 
@@ -142,20 +143,29 @@ def _decimal_mark(table: Table, cells: pd.Series, column: Column) -> str | None:
         # A workbook's true numbers say nothing about those that it stores as text.
         if own or doubtful.empty:
             return "."
-    # A few cells that contradict the rest of the table may be typing errors, and settle nothing.
-    elif doubtful.empty or (
-        own and (2 * len(doubtful) < len(cells) or table.decimal_marks <= {own})
-    ):
+    elif doubtful.empty:
         return own
-    elif table.separator == "," and not has_commas:
-        if own or "," not in table.decimal_marks:
-            return "."
-    elif not own and len(table.decimal_marks) == 1:
-        return next(iter(table.decimal_marks))
+    elif mark := _mark_in_text_file(table, own, len(doubtful) / len(cells), has_commas):
+        return mark
     if not own and column.decimal:
         return column.decimal
     meanings = " or ".join(f"{values[doubtful.index[0]]:g}" for values in (point, comma))
     raise table.cell_error(doubtful, f"may be {meanings}; pass --decimal . or --decimal ,")
+
+
+def _mark_in_text_file(
+    table: Table, own: str | None, doubtful_share: float, has_commas: bool
+) -> str | None:
+    """The mark of a column in which a share of the cells, such as 1.234, can be read in two ways.
+
+    `own` is the mark that its other cells show. If they are few and contradict the rest of the
+    table, they may be typing errors, and settle nothing.
+    """
+    if own and (doubtful_share < 0.5 or table.decimal_marks <= {own}):
+        return own
+    if table.separator == "," and not has_commas:
+        return "." if own or "," not in table.decimal_marks else None
+    return next(iter(table.decimal_marks)) if not own and len(table.decimal_marks) == 1 else None
 
 
 def _read_dates(table: Table, cells: pd.Series, column: Column) -> tuple[pd.Series, str | None]:

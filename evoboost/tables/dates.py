@@ -146,9 +146,8 @@ def _add_time(days: pd.Series, parts: pd.DataFrame) -> pd.Series:
     dates = days + pd.to_timedelta(microseconds, unit="us")
     if not any(parts["zone"]):
         return dates
-    return (dates - pd.to_timedelta(parts.loc[:, "zone"].map(_offset), unit="s")).dt.tz_localize(
-        "UTC"
-    )
+    offsets = pd.to_timedelta(parts.loc[:, "zone"].map(_offset), unit="s")
+    return (dates - offsets).dt.tz_localize("UTC")
 
 
 def _offset(zone: str) -> int:

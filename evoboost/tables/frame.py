@@ -15,7 +15,7 @@ from evoboost.tables.files import open_source
 from evoboost.tables.kinds import Kind
 from evoboost.tables.layout import find_table
 from evoboost.tables.options import ReadOptions
-from evoboost.tables.stamps import find_time_column, read_times
+from evoboost.tables.stamps import find_time_column, ordered_times
 from evoboost.tables.table import Table
 
 OPTION = re.compile(r"--(encoding|sheet|decimal|date-order|missing|header|text|date)\b( (?=\d))?")
@@ -109,7 +109,7 @@ def _typed(table: Table, name: str, kind: Kind | None) -> pd.Series:
         values, column = read_column(table, name, kind)
     except ValueError as fault:
         raise ValueError(f"{fault}; or name the column in --text") from fault
-    if kind == "text":  # Or an estimator would take codes such as 120 for numbers.
+    if kind == "text":  # As plain text, an estimator would take codes such as 120 for numbers.
         return values.astype("category")
     if column.kind != "number" or not _are_whole(values.to_numpy()):
         return values
@@ -127,4 +127,4 @@ def _times(table: Table, date: str | bool) -> tuple[pd.Series, list[str]]:
     name = table.find(date) if isinstance(date, str) else find_time_column(table)
     if name is None:
         raise table.error("no column looks like dates; name one in --date")
-    return read_times(table, name, table.cells.index)
+    return ordered_times(table, name, table.cells.index)

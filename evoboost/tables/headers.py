@@ -100,7 +100,9 @@ class _Opening:
         best, best_score, data_rows = None, (0, 0), 0
         for number, row in self.rows.items():
             score = (self._named(row), len(set(row) - {""}))
-            if score > best_score and (score[0] or (data_rows < DATA_ROWS and self._heads(number))):
+            if score > best_score and (
+                score[0] or (data_rows < DATA_ROWS and self._may_name(number))
+            ):
                 best, best_score = number, score
             elif score == best_score and best == number - 1 and self._are_names(number):
                 best = number
@@ -138,7 +140,7 @@ class _Opening:
         has_label = any(n not in self.value_columns and not UNIT.fullmatch(row[n]) for n in own)
         return not values and not recurs and words > has_label
 
-    def _heads(self, number: int) -> bool:
+    def _may_name(self, number: int) -> bool:
         """Whether a row could name the columns. A row of numbers alone never does."""
         row = self.rows[number]
         if not self.value_columns:

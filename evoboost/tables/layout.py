@@ -15,7 +15,7 @@ from evoboost.tables.formats.sheet import Sheet
 from evoboost.tables.headers import Header, counts_up, find_header
 from evoboost.tables.numbers import looks_like_number
 from evoboost.tables.options import HEADER_SEARCH_ROWS
-from evoboost.tables.phrases import counted, fold, listing, numbered, quote
+from evoboost.tables.phrases import counted, fold, listing, quote, rows_named
 from evoboost.tables.summaries import find_summaries
 from evoboost.tables.table import UNNAMED, Table
 
@@ -61,7 +61,7 @@ def find_table(
     return replace(
         table,
         cells=_take(cells, rows),
-        reading=f"Read {path}: {_reading(sheet, header, len(rows))}.",
+        reading=f"Read {path}: {_how_it_was_read(sheet, header, len(rows))}.",
         doubts=(*sheet.doubts, *_header_doubts(sheet, header), *footnotes, *doubts),
     )
 
@@ -101,10 +101,10 @@ def _header_doubts(sheet: Sheet, header: Header) -> list[str]:
     return []
 
 
-def _reading(sheet: Sheet, header: Header, rows: int) -> str:
+def _how_it_was_read(sheet: Sheet, header: Header, rows: int) -> str:
     size = f"{sheet.description}, {counted(rows, 'row')}"
     if header.rows:
-        return f"{size} under the header in {numbered('row', header.rows)}"
+        return f"{size} under the header in {rows_named(header.rows)}"
     return size if sheet.names else f"{size} without a header, so columns are named 1, 2 and so on"
 
 
@@ -203,7 +203,7 @@ def _summaries(table: Table, categories: Collection[str]) -> tuple[list[int], li
     notes = []
     if found:
         label = quote(next(filter(None, cells.loc[found[0]])))
-        notes.append(f"Left out as summing up other rows: {numbered('row', found)}, from {label}.")
+        notes.append(f"Left out as summing up other rows: {rows_named(found)}, from {label}.")
     if kept:
-        notes.append(f"Read as data, though labelled as totals: {numbered('row', kept)}.")
+        notes.append(f"Read as data, though labelled as totals: {rows_named(kept)}.")
     return found, notes

@@ -1,7 +1,9 @@
 """Cells, names and counts as they are compared and as they appear in messages."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 LISTED = 12
 QUOTED_LENGTH = 40
@@ -19,9 +21,12 @@ def quote(text: str) -> str:
 
 def listing(texts: Iterable[str]) -> str:
     """The first few texts, quoted, and how many more there are."""
-    texts = list(texts)
-    more = f" and {len(texts) - LISTED} more" if len(texts) > LISTED else ""
-    return ", ".join(map(quote, texts[:LISTED])) + more
+    return _first_few(list(map(quote, texts)))
+
+
+def rows_named(numbers: Sequence[object] | np.ndarray) -> str:
+    """`row 4`, `rows 4, 9`, and how many more there are after the first few."""
+    return f"row{'s' * (len(numbers) > 1)} {_first_few(numbers)}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -29,7 +34,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def numbered(noun: str, numbers: list[int]) -> str:
-    """`row 4`, `rows 4, 9`, and how many more there are after the first few."""
-    more = f" and {len(numbers) - LISTED} more" if len(numbers) > LISTED else ""
-    return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:LISTED]))}{more}"
+def default_names(noun: str, count: int, *, alone: str) -> list[str]:
+    """Names for outputs that have none: `target 1`, `target 2`, or `alone` if there is one."""
+    return [f"{noun} {number + 1}" for number in range(count)] if count > 1 else [alone]
+
+
+def _first_few(items: Sequence[object] | np.ndarray) -> str:
+    more = f" and {len(items) - LISTED} more" if len(items) > LISTED else ""
+    return ", ".join(map(str, items[:LISTED])) + more

@@ -53,7 +53,7 @@ def find_separator(content: Content, names: Sequence[str] = ()) -> str:
         rows = _rows(lines, separator)
         named = (len(wanted.intersection(map(fold, row))) for row in rows if wanted)
         run = _longest_run(rows)
-        return max(named, default=0), len(run) if _fits(separator, rows, run) else 0
+        return max(named, default=0), len(run) if _separates_columns(separator, rows, run) else 0
 
     text = "".join(lines)
     return max((s for s in SEPARATORS if s in text or s == "\t"), key=score)
@@ -102,7 +102,7 @@ def _is_column_of_numbers(lines: list[str]) -> bool:
     return is_name and all(map(ONE_NUMBER.fullmatch, cells))
 
 
-def _fits(separator: str, rows: list[Row], run: list[Row]) -> bool:
+def _separates_columns(separator: str, rows: list[Row], run: list[Row]) -> bool:
     """Whether the character separates columns, and does not only occur inside cells."""
     if not run or 3 * sum(len(row) > 1 for row in rows) <= len(rows):
         return False

@@ -10,7 +10,7 @@ from evoboost.tables.clocks import on_local_clock, repeated_by_clock_change, wit
 from evoboost.tables.columns import filled_cells, kind_of, read_column
 from evoboost.tables.dates import readings, zone_offsets
 from evoboost.tables.fields import assemble, calendar_columns, expand_compact, time_of_day
-from evoboost.tables.phrases import fold, numbered, quote
+from evoboost.tables.phrases import fold, quote, rows_named
 from evoboost.tables.table import Table
 
 TIME_NAME = re.compile(
@@ -31,7 +31,7 @@ def find_time_column(table: Table, target: str | None = None) -> str | None:
     return next(chain((name for name in dated if name in named), dated, years, named, alike), None)
 
 
-def read_times(table: Table, name: str, rows: pd.Index) -> tuple[pd.Series, list[str]]:
+def ordered_times(table: Table, name: str, rows: pd.Index) -> tuple[pd.Series, list[str]]:
     """The dates or period numbers of `rows`, oldest first, and what to tell the user.
 
     The last note says how the rows were ordered. Any before it name rows that were left out.
@@ -42,7 +42,7 @@ def read_times(table: Table, name: str, rows: pd.Index) -> tuple[pd.Series, list
         raise table.error("the date is missing", row=times.isna().idxmax(), column=name)
     times, notes = with_closing_midnights(times), []
     if len(again := repeated_by_clock_change(times)):
-        notes.append(f"Left out {numbered('row', list(again))}, repeated as the clocks went back.")
+        notes.append(f"Left out {rows_named(list(again))}, repeated as the clocks went back.")
         times = times.drop(again)
     if not times.is_unique:
         cells = table.column(name).loc[times.loc[times.duplicated()].index]

@@ -151,7 +151,7 @@ def _names_group_above(cells: pd.Series, row: int, label: str) -> bool:
 def _is_statistic(row: Float[np.ndarray, " columns"], others: Numbers, word: str) -> bool:
     expected = STATISTICS[word](pd.DataFrame(others)).to_numpy(float)
     agrees = np.isclose(row, expected, rtol=LABELLED_TOLERANCE, atol=0.005) & (row != 0)
-    return agrees.any() and 2 * agrees.sum() >= np.count_nonzero(np.nan_to_num(row))
+    return bool(agrees.any() and 2 * agrees.sum() >= np.count_nonzero(np.nan_to_num(row)))
 
 
 def _unlabelled(numbers: Numbers, has_gap: bool) -> list[int]:
@@ -172,12 +172,14 @@ def _sums_below(numbers: Numbers, needed: int) -> list[int]:
     """Rows of sums that close every group down to the end, perhaps followed by a grand total."""
     last = len(numbers) - 1
     above = np.nansum(numbers[:last], axis=0)
-    if _agree(numbers[last], above / 2, needed) and (subtotals := _chain(numbers[:last], needed)):
+    if _agree(numbers[last], above / 2, needed) and (
+        subtotals := _sum_rows(numbers[:last], needed)
+    ):
         return [*subtotals, last]
-    return _chain(numbers, needed)
+    return _sum_rows(numbers, needed)
 
 
-def _chain(numbers: Numbers, needed: int) -> list[int]:
+def _sum_rows(numbers: Numbers, needed: int) -> list[int]:
     """Walk up from the last row, from each sum to the one before its group, as far as the top."""
     sums, row = [], len(numbers) - 1
     while row > 0:

@@ -31,7 +31,7 @@ class Table:
     reading: str = ""
     """For the user: how the file was read."""
     doubts: tuple[str, ...] = ()
-    """For the user: which rows were left out, and what else might be meant otherwise."""
+    """For the user: which rows were left out, and what might have been read wrongly."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -93,7 +93,6 @@ class Table:
 
 
 def _sure_marks(cells: pd.DataFrame) -> set[str]:
-    """The decimal marks that some column of numbers is sure to use."""
     columns = (column.astype(object) for _, column in cells.items())
     marks = (decimal_marks(column) for column in columns if mostly_numbers(column))
     return {mark[0] for mark in marks if len(mark) == 1}

@@ -6,8 +6,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from evoboost.cli.dataset import Schema, read_dataset, read_new_inputs
+from evoboost.cli.dataset import read_dataset
 from evoboost.cli.options import Roles
+from evoboost.cli.schema import Schema, read_new_inputs
 
 ROWS = range(20)
 X = [row + 0.5 for row in ROWS]

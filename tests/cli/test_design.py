@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import evoboost as eb
-from evoboost.cli.dataset import Schema
+from evoboost.cli.schema import Schema
 from evoboost.tables.kinds import Column
 
 

@@ -10,6 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import evoboost as eb
+from evoboost.cli.app import BASELINES
+from evoboost.study.peers import PEERS
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(100, 2))
@@ -215,6 +217,10 @@ def test_exports_return_what_they_write(result, tmp_path):
 def test_bad_input_names_the_cause(methods, options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         eb.compare(methods, **{"X": X, "y": Y} | options)
+
+
+def test_the_command_line_offers_every_baseline():
+    assert list(BASELINES) == list(PEERS)
 
 
 def test_a_failed_run_names_its_method():

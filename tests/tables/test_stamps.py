@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import evoboost as eb
-from evoboost.tables.stamps import find_time_column, read_times
+from evoboost.tables.stamps import find_time_column, ordered_times
 
 
 @pytest.fixture
@@ -10,7 +10,7 @@ def times_of(table_of):
     def read(name, cells):
         table = table_of(f"{name},y\n" + "".join(f"{cell},1\n" for cell in cells))
         found = find_time_column(table, "y")
-        return found and read_times(table, found, table.cells.index)[0]
+        return found and ordered_times(table, found, table.cells.index)[0]
 
     return read
 

@@ -11,13 +11,13 @@ import scipy.io
 
 from evoboost.tables.arrow import Text
 from evoboost.tables.files import Source
-from evoboost.tables.formats.sheet import Sheet, as_cells, as_format, spell_numbers
+from evoboost.tables.formats.sheet import Sheet, as_cells, reporting_damage, spell_numbers
 from evoboost.tables.formats.structs import read_struct
 from evoboost.tables.options import check_cells
 from evoboost.tables.phrases import fold, listing, quote
 
 NUMERIC_CLASSES = ("double", "single", "logical", "int", "uint")
-# The network toolbox keeps samples in columns. So few rows can only be the inputs.
+# The network toolbox keeps samples in columns. Fewer rows than this are inputs, not samples.
 FEW_ROWS = 10
 
 Shapes = dict[str, tuple[int, ...]]
@@ -33,7 +33,7 @@ def read_matlab(source: Source, names: Sequence[str]) -> Sheet:
             f"{path}: version 7.3 is not read; load it in MATLAB and save it again with "
             "save('data.mat', '-v7')"
         )
-    with as_format(path, "MAT file"):
+    with reporting_damage(path, "MAT file"):
         listed = scipy.io.whosmat(io.BytesIO(source.content))
         structs = _structs_to_read(source, listed)
         if structs:
@@ -67,7 +67,7 @@ class _Found(NamedTuple):
 
 
 def _structs_to_read(source: Source, listed: Listed) -> list[str]:
-    """Beside a matrix of samples a struct holds settings, such as those of mapminmax."""
+    """None beside a matrix of samples, where a struct holds settings such as mapminmax's."""
     if any(max(shape) >= FEW_ROWS for shape in _matrices(source, listed).values()):
         return []
     wanted = source.options.sheet

@@ -46,7 +46,7 @@ def spell_numbers(numbers: pa.Array, decimal: str | None) -> Text:
 
 
 @contextmanager
-def as_format(path: Path, kind: str) -> Iterator[None]:
+def reporting_damage(path: Path, kind: str) -> Iterator[None]:
     """Report whatever a library raises on a damaged file as one plain error."""
     try:
         yield

@@ -16,7 +16,7 @@ from evoboost.tables.arrow import Text
 from evoboost.tables.files import Source
 from evoboost.tables.formats.markup import Cell, Markup
 from evoboost.tables.formats.ods import inspect_ods
-from evoboost.tables.formats.sheet import Sheet, as_cells, as_format, spell_numbers
+from evoboost.tables.formats.sheet import Sheet, as_cells, reporting_damage, spell_numbers
 from evoboost.tables.formats.xls import inspect_xls
 from evoboost.tables.formats.xlsx import inspect_xlsx
 from evoboost.tables.options import HEADER_SEARCH_ROWS, check_cells
@@ -43,7 +43,7 @@ class Worksheet:
 
 def read_workbook(source: Source, names: Sequence[str]) -> Sheet:
     """The sheet that the options name, or else the first visible one with the column `names`."""
-    with as_format(source.path, f"{source.format} workbook"):
+    with reporting_damage(source.path, f"{source.format} workbook"):
         inspect = _inspector(source)
         book = CalamineWorkbook.from_filelike(io.BytesIO(source.content))
         titles = _candidates(source, book)

@@ -8,8 +8,8 @@ import click
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """What the user said about the design."""
+class DesignOptions:
+    """The command-line options of the same names, as they were typed."""
 
     max: tuple[str, ...] = ()
     min: tuple[str, ...] = ()
