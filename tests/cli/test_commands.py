@@ -185,14 +185,14 @@ def test_mistakes_end_in_one_line_and_change_no_file(evoboost, rows, line, statu
 
 
 def test_group_keeps_a_batch_on_one_side_and_is_no_input(evoboost):
-    rng, batch = np.random.default_rng(0), np.arange(ROWS) // 3
-    x = rng.normal(size=(32, 3))[batch] + rng.normal(0, 0.2, (ROWS, 3))
+    rng, batch = np.random.default_rng(0), np.arange(ROWS) // 4
+    x = rng.normal(size=(24, 3))[batch] + rng.normal(0, 0.2, (ROWS, 3))
     frame = pd.DataFrame(x, columns=["a", "b", "c"])
-    frame = frame.assign(batch=batch, y=rng.normal(size=32)[batch])
+    frame = frame.assign(batch=batch, y=rng.normal(size=24)[batch])
     frame.to_csv("batches.csv", index=False)
     _, scores, said = evoboost("fit batches.csv --target y --group batch --effort 1 --out y.eb")
     model, baseline = (float(line.split()[-4]) for line in scores.splitlines()[1:])
-    assert "Groups by 'batch': 32" in said and model > 0.8 * baseline
+    assert "Groups by 'batch': 24" in said and model > 0.8 * baseline
     assert list(eb.load("y.eb").feature_names_in_) == ["a", "b", "c"]
     frame.assign(batch=frame.batch.mask(frame.index == 5)).to_csv("batches.csv", index=False)
     assert "row 7" in evoboost("compare batches.csv --target y --group batch --out study")[2]
