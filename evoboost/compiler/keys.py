@@ -68,14 +68,11 @@ def _mix(x: Array) -> Array:
 def _hash(
     first: Array, second: Array, counter: Array, use: np.uint32, inline: bool = False
 ) -> Array:
-    def stage(number: Array, x: Array) -> Array:
-        return _mix(x) ^ jnp.where(number == 0, second, 0)
-
+    hashed = _mix(_mix(counter + _mix(first ^ use)) ^ second)
     # XLA fuses plain arithmetic into every kernel that reads the result. Each kernel would then
-    # recompute the whole chain of splits behind its key, which compiles for minutes. Fusion stops
-    # at a loop, so the two stages are one. The final hash of a large draw is unrolled (`inline`),
-    # because nothing is derived from it.
-    return lax.fori_loop(0, 2, stage, counter + _mix(first ^ use), unroll=inline)
+    # recompute the whole chain of splits behind its key, which compiles for minutes. Only a large
+    # draw is left to fuse (`inline`), because nothing is derived from it.
+    return hashed if inline else lax.optimization_barrier(hashed)
 
 
 def _counters(shape: tuple[int, ...]) -> Array:

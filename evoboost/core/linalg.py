@@ -18,12 +18,17 @@ LEAST_HALVED = 320  # smaller triangles are inverted faster by one solve than by
 
 def product(a: Array, b: Array) -> Array:
     """a·b in full precision, which a GPU does not give by default."""
-    return jnp.matmul(a, b, precision="highest")
+    return jnp.matmul(a, b, precision=_full_precision())
 
 
 def gram(a: Float[Array, "m rows"], b: Float[Array, "n rows"]) -> Float[Array, "m n"]:
     """a·bᵀ, also in full precision."""
-    return jnp.einsum("mr,nr->mn", a, b, precision="highest")
+    return jnp.einsum("mr,nr->mn", a, b, precision=_full_precision())
+
+
+def _full_precision() -> str:
+    """A CPU's default is full already, and there "highest" makes products with a vector slow."""
+    return "default" if on_cpu() else "highest"
 
 
 def add_to_diagonal(matrix: Square, ridge: Float[ArrayLike, "*n"]) -> Square:

@@ -1,7 +1,6 @@
 """The contract that every network keeps."""
 
 import abc
-import operator
 from typing import Self
 
 import equinox as eqx
@@ -92,26 +91,6 @@ class Linear(eqx.Module):
 
     def __call__(self, x: Float[Array, "inputs rows"]) -> Float[Array, "outputs rows"]:
         return product(self.weight, x) + self.bias[:, None]
-
-    def termwise(self, x: Float[Array, "inputs rows"]) -> Float[Array, "outputs rows"]:
-        """The layer as a sum of terms, which XLA can fuse with the computation of its inputs.
-
-        On a CPU that is faster than a matrix product for a population of very small layers.
-
-        Args:
-            x: `[inputs, rows]`.
-
-        Returns:
-            What calling the layer returns, up to rounding.
-
-        Example:
-            >>> eb.Linear(jnp.array([[1.0, 2.0]]), jnp.zeros(1)).termwise(jnp.ones((2, 1))).item()
-            3.0
-        """
-        weights = jnp.split(self.weight, len(x), axis=1)
-        total = sum(map(operator.mul, weights, jnp.split(x, len(x))), self.bias[:, None])
-        # Without the barrier, XLA fuses this into the sum over rows and stops vectorising it.
-        return jax.lax.optimization_barrier(total)
 
 
 class Network(Model):

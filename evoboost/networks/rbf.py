@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple, Self
 
-import chex
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -114,7 +113,8 @@ class RBF(Network):
         return type(self) is RBF
 
     def feature_columns(self, x: Float[Array, "inputs rows"]) -> Float[Array, "units rows"]:
-        chex.assert_axis_dimension(x, 0, self.centres.shape[1])
+        if len(x) != self.centres.shape[1]:  # one input would broadcast against any number
+            raise TypeError(f"The centres have {self.centres.shape[1]} inputs, not {len(x)}.")
         offset = (x[None] - self.centres[:, :, None]) * inverse_scale(self.log_widths)[:, :, None]
         return KERNELS[self.kernel](jnp.sum(offset**2, axis=1))
 

@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from evoboost.core.linalg import product
+
 MOST_CORRELATED_GENES = 200  # a full update costs genes³, and needs about genes² evaluations
 
 Noise = Float[Array, "candidates genes"]
@@ -86,7 +88,7 @@ def rates_for(ranks: Int[Array, " candidates"], count: Int[Array, ""], old: Gaus
 def adapt(old: Gaussian, noise: Noise, rates: Rates) -> Gaussian:
     """Move the mean toward the better candidates, and adapt the shape and the step size."""
     n, generation = len(old.mean), old.generation + 1
-    z = jnp.matmul(jnp.maximum(rates.weights, 0), noise, precision="highest")
+    z = product(jnp.maximum(rates.weights, 0), noise)
     y = _shaped(old.factor, z[None])[0]
     size_path = _fade(old.size_path, z, rates.size_path, rates.parents)
     # The path's length over that of a standard normal vector.
@@ -110,7 +112,7 @@ def _fade(path: Array, move: Array, rate: Array, parents: Array) -> Array:
 def _shaped(factor: Array, noise: Noise) -> Noise:
     if factor.ndim == 1:
         return noise * factor[None]
-    return jnp.matmul(noise, factor.T, precision="highest")
+    return product(noise, factor.T)
 
 
 def _reshape(factor: Array, kept: Array, path: Array, noise: Noise, rates: Rates) -> Array:
@@ -124,6 +126,6 @@ def _reshape(factor: Array, kept: Array, path: Array, noise: Noise, rates: Rates
         return factor * jnp.sqrt(change)
     path = jax.scipy.linalg.solve_triangular(factor, path, lower=True)
     change = kept * jnp.eye(n, dtype=factor.dtype) + rates.rank_one * jnp.outer(path, path)
-    change += jnp.matmul(weighted.T, noise, precision="highest")
+    change += product(weighted.T, noise)
     root = jax.lax.linalg.cholesky(change, symmetrize_input=False)
-    return jnp.matmul(factor, root, precision="highest")
+    return product(factor, root)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, PyTree
 from scipy.stats import ortho_group
 
 from evoboost.core.checks import check_choice, check_count, check_rate
+from evoboost.core.linalg import product
 from evoboost.search.boxes import Box
 from evoboost.search.problem import Constraints, Objective
 
@@ -133,5 +134,5 @@ def name_of(problem: Benchmark) -> str:
 
 def _moved(x: Point, optimum: Point, rotation: Array, number: Array) -> Array:
     """The function's number is an argument, so that a search is compiled once for all of them."""
-    z = jnp.matmul(rotation, x - optimum, precision="highest")
+    z = product(rotation, x - optimum)
     return jax.lax.switch(number, [function for function, _ in FUNCTIONS.values()], z)

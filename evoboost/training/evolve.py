@@ -8,21 +8,18 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray, PyTree
 
 from evoboost.compiler import compiled
 from evoboost.compiler.keys import split_key
-from evoboost.compiler.programs import has_cpu_options
 from evoboost.core.checks import size_field
 from evoboost.core.data import Columns, Data
-from evoboost.core.model import Model, Predictor
+from evoboost.core.model import Predictor
 from evoboost.core.trees import precision_of
-from evoboost.networks.base import Network, ends_linearly
+from evoboost.networks.base import Network
 from evoboost.search.base import Search
 from evoboost.search.boxes import Box, make_space
 from evoboost.search.driver import Driver, Result
 from evoboost.search.problem import Problem
 from evoboost.training.base import Report, Trainer, check_local, check_network, tally
 from evoboost.training.least_squares import SOLVE_COST, solve_readout
-
-# A readout with more weights than this takes too long to compile as a sum of terms.
-MOST_TERMS = 48
+from evoboost.training.population_loss import fill_registers, population_loss
 
 
 class Evolve(Trainer[Predictor]):
@@ -83,7 +80,8 @@ class Evolve(Trainer[Predictor]):
             init = tuple(map(self._genes_of, net.search_box(data)))
         genes = self._genes_of(net)
         space = make_space(genes, init, self.bounds, precision_of(net))
-        args = (local_key, net, data.columns(), None if self.local is None else data)
+        rows = fill_registers(data.columns())
+        args = (local_key, net, rows, None if self.local is None else data)
         return search_key, Problem(self._fitness, genes, args, space, improves=self._is_lamarckian)
 
     @property
@@ -112,7 +110,7 @@ class Evolve(Trainer[Predictor]):
             net, prediction = solve_readout(genes.with_readout(readout), rows)
             loss, cost = rows.score(prediction)[0], SOLVE_COST
         else:
-            net, loss, cost = genes, rows.training_loss(_for_scoring(genes)), 1
+            net, loss, cost = genes, population_loss(genes, rows), 1
         if self.local is not None and data is not None and train:
             net, report = self.local(key, net, data)
             return net, report.loss, cost + report.evaluations
@@ -132,17 +130,3 @@ class Evolve(Trainer[Predictor]):
         spent = tally(jnp.multiply, result.history_evaluations, cost)
         details = {"candidates": result.evaluations, "state": result.state, "trace": result.trace}
         return model, Report(*rows.losses(model), result.history, spent, ~result.found, details)
-
-
-class _TermwiseReadout(Model):
-    net: Network
-
-    def columns(self, x: Array) -> Array:
-        return self.net.readout.termwise(self.net.feature_columns(x))
-
-
-def _for_scoring(net: Predictor) -> Predictor:
-    """A population's readouts are many tiny products, which a CPU does faster as plain sums."""
-    if not (isinstance(net, Network) and ends_linearly(net) and has_cpu_options()):
-        return net
-    return _TermwiseReadout(net) if net.readout.weight.size <= MOST_TERMS else net
