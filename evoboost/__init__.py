@@ -3,6 +3,19 @@
 Names load on first use, so the core never waits for scikit-learn, nor `--help` for JAX.
 """
 
+import gc
+
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    # Importing makes many objects and frees none, so a fifth of its time would go to collecting.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _load(name)
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -6,11 +6,13 @@ feature selection over hundreds of widths ran out of either.
 
 import functools
 import threading
+import time
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import equinox as eqx
 import jax
+from jax.stages import Traced
 from jaxtyping import PyTree
 
 from evoboost.compiler.context import thread_settings
@@ -18,18 +20,20 @@ from evoboost.compiler.options import Options
 from evoboost.compiler.shelf import compile_or_load
 
 MOST_PROGRAMS = 256
+NEW_PROGRAM = "/evoboost/new_program"  # a `jax.monitoring` event: the time to compile or load one
+
+Function = Callable[[list], PyTree]
 
 
-def run_program(
-    function: Callable[[list], PyTree], name: Hashable, leaves: list, options: Options
-) -> PyTree:
+def run_program(function: Function, name: Hashable, leaves: list, options: Options) -> PyTree:
     """`function(leaves)`, compiled. Functions of one `name` must do the same."""
     signature = tuple(
         _type_of(leaf) if eqx.is_array(leaf) else (type(leaf), leaf) for leaf in leaves
     )
+    call = name, signature, *thread_settings().values()
     with _lock:
-        program = _program(name, signature, options, *thread_settings().values())
-    return program.run(function, leaves, options)
+        slot = _slot(call, options)
+    return slot.run(call, function, leaves, options)
 
 
 def forget_programs() -> None:
@@ -42,56 +46,62 @@ def forget_programs() -> None:
         >>> from evoboost.compiler import forget_programs
         >>> forget_programs()
     """
-    _program.cache_clear()
+    _slot.cache_clear()
     jax.clear_caches()
 
 
-class _Program:
-    """Compiled by the first thread that runs it, while any others wait."""
+class _Slot:
+    """Its program is compiled by the first thread that runs it, while any others wait."""
 
     def __init__(self) -> None:
         self._lock, self._executable = threading.Lock(), None
-        self._structure: Any = None
-        self._fixed: list = []
 
-    def run(self, function: Callable[[list], PyTree], leaves: list, options: Options) -> PyTree:
-        arrays = [leaf for leaf in leaves if eqx.is_array(leaf)]
+    def run(self, call: Hashable, function: Function, leaves: list, options: Options) -> PyTree:
         with self._lock:
             if self._executable is None:
-                traced = jax.jit(self._on_arrays(function, leaves)).trace(*arrays)
-                self._executable = compile_or_load(traced, options)
-        return self._structure.unflatten(_filled(self._fixed, self._executable(*arrays)))
+                started, trace = time.perf_counter(), functools.partial(_trace, function, leaves)
+                executable, outline = compile_or_load(call, trace, options)
+                jax.monitoring.record_event_duration_secs(
+                    NEW_PROGRAM, time.perf_counter() - started
+                )
+                self._outline, self._structure = jax.tree.flatten(outline)
+                self._executable = executable
+        return self._structure.unflatten(_filled(self._outline, self._executable(*_arrays(leaves))))
 
-    def _on_arrays(self, function: Callable[[list], PyTree], leaves: list) -> Callable[..., list]:
-        """The function from arrays to arrays. Tracing it notes what else its result holds."""
-        fixed = _without_arrays(leaves)
 
-        def program(*arrays: jax.Array) -> list:
-            results, self._structure = jax.tree.flatten(function(_filled(fixed, arrays)))
-            self._fixed = _without_arrays(results)
-            return [leaf for leaf in results if eqx.is_array(leaf)]
+def _trace(function: Function, leaves: list) -> tuple[Traced, PyTree]:
+    """The function from arrays to arrays, and the outline of its result."""
+    given, outlines = _outline(leaves), []
 
-        program.__name__ = function.__name__
-        return program
+    def program(*arrays: jax.Array) -> list:
+        results, structure = jax.tree.flatten(function(_filled(given, arrays)))
+        outlines.append(structure.unflatten(_outline(results)))
+        return _arrays(results)
+
+    program.__name__ = function.__name__
+    return jax.jit(program).trace(*_arrays(leaves)), outlines[0]
 
 
 _lock = threading.Lock()
 
 
 @functools.lru_cache(MOST_PROGRAMS)
-def _program(*_: Hashable) -> _Program:
-    return _Program()
+def _slot(*_: Hashable) -> _Slot:
+    return _Slot()
 
 
 def _type_of(array: Any) -> Hashable:
     return array.shape, array.dtype, getattr(array, "weak_type", False)
 
 
-def _without_arrays(leaves: list) -> list:
-    return [None if eqx.is_array(leaf) else leaf for leaf in leaves]
+def _arrays(leaves: list) -> list:
+    return [leaf for leaf in leaves if eqx.is_array(leaf)]
 
 
-def _filled(fixed: list, arrays: Any) -> list:
-    """The leaves with `arrays` in the places of None, which is never a leaf itself."""
+def _outline(leaves: list) -> list:
+    return [... if eqx.is_array(leaf) else leaf for leaf in leaves]
+
+
+def _filled(outline: list, arrays: Any) -> list:
     arrays = iter(arrays)
-    return [next(arrays) if leaf is None else leaf for leaf in fixed]
+    return [next(arrays) if leaf is ... else leaf for leaf in outline]

@@ -85,7 +85,7 @@ def compiled(function: Callable[Params, Result]) -> Callable[Params, Result]:
             if mesh is None and _is_plain_run():
                 bound = functools.partial(cpu_program, None, options, structure)
                 bound.__name__ = function.__name__  # pyright: ignore[reportAttributeAccessIssue]
-                return run_program(bound, (function, structure), leaves, options)
+                return run_program(bound, (call, structure), leaves, options)
             result = for_cpu(options)(mesh, options, structure, leaves)
         return result if mesh is None else to_host(result)
 

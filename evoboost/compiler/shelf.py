@@ -1,5 +1,8 @@
 """Keeps compiled programs on disk, so that a later process need not compile them again.
 
+A program is filed under its lowered text. A call that holds only evoboost's own parts also gets an
+index card, by which a later process finds the program without even tracing it.
+
 JAX's own cache is one setting for the whole process, which evoboost leaves to the user.
 """
 
@@ -9,12 +12,14 @@ import functools
 import hashlib
 import itertools
 import os
+import pickle
 import platform
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import jax.core
@@ -24,35 +29,85 @@ import platformdirs
 from jax.experimental import serialize_executable
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 from jax.stages import Compiled, Lowered, Traced
+from jaxtyping import PyTree
 
+from evoboost.compiler.identity import code_in_memory, name_of_call
 from evoboost.compiler.options import Options
 
 FOLDER = "EVOBOOST_CACHE_DIR"
 MOST_BYTES = 200_000_000
 LARGEST_PROGRAM = 5_000_000  # in bytes; a larger one has captured a user's table
-TRIM_EVERY = 32  # programs stored
+TRIM_EVERY = 32  # files stored
 
 _stored = itertools.count()
 
 
-def compile_or_load(traced: Traced, options: Options) -> Compiled:
-    """The program from the shelf or, failing that for any reason, from the compiler."""
+class Program(NamedTuple):
+    """A function from arrays to a list of arrays, and its result with `...` in their places."""
+
+    executable: Compiled
+    outline: PyTree
+
+
+class _Card(NamedTuple):
+    """Where a call's program is filed, and the code that it was traced from."""
+
+    code: dict[str, str]
+    file: str
+    trees: tuple[PyTree, PyTree]
+    output_types: list[np.dtype]
+    outline: PyTree
+
+
+def compile_or_load(
+    call: object, trace: Callable[[], tuple[Traced, PyTree]], options: Options
+) -> Program:
+    """The program from the shelf or, failing that for any reason, from the compiler.
+
+    `call` holds all that decides the program, and `trace` gives it with its outline.
+    """
+    folder, index = _folder(), None
+    if folder is not None and (name := name_of_call(call)) is not None:
+        index = folder / _digest(name, options).hexdigest()
+        with contextlib.suppress(Exception):
+            card, code = pickle.loads(_read(index)), code_in_memory()
+            if all(code.get(module, digest) == digest for module, digest in card.code.items()):
+                return _load(folder, card)
+    traced, outline = trace()
     lowered = traced.lower()
-    entry = _entry(traced, lowered, options)
-    if entry is not None:
+    file = folder and _file_name(traced, lowered, options)
+    if folder is None or file is None:
+        return Program(_compile(lowered, options), outline)
+    types = [own.dtype for own in lowered.out_info]
+    card = _Card({}, file, (lowered.in_tree, lowered.out_tree), types, outline)
+    try:
+        program = _load(folder, card)
+    except Exception:
+        program = Program(_compile(lowered, options), outline)
         with contextlib.suppress(Exception):
-            stored = zlib.decompress(entry.read_bytes())  # which also verifies a checksum
-            entry.touch()
-            trees = lowered.in_tree, lowered.out_tree
-            program = serialize_executable.deserialize_and_load(stored, *trees)
-            # The type of a key may not survive pickling.
-            if [own.dtype for own in program.out_info] == [own.dtype for own in lowered.out_info]:
-                return program
-    program = lowered.compile(dict(options) or None)  # pyright: ignore[reportArgumentType]
-    if entry is not None:
+            _store(folder / file, _serialised(program.executable))
+    if index is not None:
         with contextlib.suppress(Exception):
-            _store(entry, zlib.compress(_serialised(program), 1))
+            _store_card(index, card._replace(code=code_in_memory()))
     return program
+
+
+def _compile(lowered: Lowered, options: Options) -> Compiled:
+    return lowered.compile(dict(options) or None)  # pyright: ignore[reportArgumentType]
+
+
+def _load(folder: Path, card: _Card) -> Program:
+    executable = serialize_executable.deserialize_and_load(_read(folder / card.file), *card.trees)
+    if [own.dtype for own in executable.out_info] != card.output_types:
+        raise TypeError("The type of a key has not survived pickling.")
+    return Program(executable, card.outline)
+
+
+def _store_card(index: Path, card: _Card) -> None:
+    """Only if its types and its outline come back the same."""
+    content = pickle.dumps(card)
+    if jax.tree.flatten(pickle.loads(content)) == jax.tree.flatten(card):
+        _store(index, content)
 
 
 def _serialised(program: Compiled) -> bytes:
@@ -66,21 +121,23 @@ def _usual_layout() -> object:
     return getattr(jax.core.ShapedArray((), np.float32), "layout", None)
 
 
-def _entry(traced: Traced, lowered: Lowered, options: Options) -> Path | None:
-    """The file of this very program on this kind of machine; None if it is not to be kept."""
-    if (folder := _folder()) is None:
-        return None
+def _file_name(traced: Traced, lowered: Lowered, options: Options) -> str | None:
+    """The file of this very program; None if it is not to be kept."""
     text, constants = lowered.as_text(), list(_constants(traced.jaxpr))
     size = len(text) + sum(constant.nbytes for constant in constants)
     if size > LARGEST_PROGRAM or "callback" in text:  # a callback is an address in this process
         return None
     # The text may leave out constants and unused arguments, and does not say which arrays are keys.
-    types = traced.jaxpr.in_avals, traced.jaxpr.out_avals
-    settings = options, os.environ.get("XLA_FLAGS"), sorted(jax.config.values.items())
-    digest = hashlib.sha256(repr((text, types, settings, _machine())).encode())
+    digest = _digest((text, traced.jaxpr.in_avals, traced.jaxpr.out_avals), options)
     for constant in constants:
         digest.update(constant.tobytes())
-    return folder / digest.hexdigest()
+    return digest.hexdigest()
+
+
+def _digest(program: object, options: Options) -> "hashlib._Hash":
+    """Of a program under these settings, on this kind of machine."""
+    settings = options, os.environ.get("XLA_FLAGS"), sorted(jax.config.values.items())
+    return hashlib.sha256(repr((program, settings, _machine())).encode())
 
 
 def _constants(program: ClosedJaxpr | Jaxpr) -> Iterator[np.ndarray]:
@@ -127,10 +184,16 @@ def _machine() -> tuple[object, ...]:
     )
 
 
+def _read(entry: Path) -> bytes:
+    content = zlib.decompress(entry.read_bytes())  # which also verifies a checksum
+    entry.touch()
+    return content
+
+
 def _store(entry: Path, content: bytes) -> None:
     """Whole or not at all, whatever other processes do. What a kill leaves is trimmed in time."""
     with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as file:
-        file.write(content)
+        file.write(zlib.compress(content, 1))
     os.replace(file.name, entry)
     if next(_stored) % TRIM_EVERY == 0:
         _trim(entry.parent)

@@ -3,7 +3,6 @@
 import equinox as eqx
 import numpy as np
 from jaxtyping import Float
-from sklearn.preprocessing import StandardScaler
 
 Table = Float[np.ndarray, "rows columns"]
 Weights = Float[np.ndarray, " rows"]
@@ -25,8 +24,8 @@ class Scaler(eqx.Module):
         unit = np.maximum(np.abs(table).max(axis=0), np.finfo(np.float64).tiny)
         first = table[0] / unit
         offsets = table / unit - first
-        moments = StandardScaler().fit(offsets, sample_weight=weight)
-        mean, spread = np.asarray(moments.mean_), np.sqrt(np.maximum(np.asarray(moments.var_), 0))
+        mean = np.average(offsets, axis=0, weights=weight)
+        spread = np.sqrt(np.average((offsets - mean) ** 2, axis=0, weights=weight))
         return Scaler((first + mean) * unit, np.where(spread > ROUNDING, spread * unit, 0))
 
     def transform(self, table: Table) -> Table:

@@ -6,6 +6,8 @@ from typing import NamedTuple, TypeVar
 
 import jax.monitoring
 
+from evoboost.compiler.memory import NEW_PROGRAM
+
 Result = TypeVar("Result")
 
 COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
@@ -37,7 +39,7 @@ def _measure(work: Callable[[], Result]) -> tuple[Result, Timing]:
     compilations = []
 
     def listen(event: str, duration_secs: float, **_: object) -> None:
-        if event == COMPILE_EVENT:
+        if event in (COMPILE_EVENT, NEW_PROGRAM):
             compilations.append(duration_secs)
 
     jax.monitoring.register_event_duration_secs_listener(listen)

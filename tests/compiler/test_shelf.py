@@ -1,18 +1,26 @@
+import functools
 import gc
 import os
 import weakref
+from unittest import mock
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import evoboost as eb
 from evoboost.compiler import compiled, memory, shelf
+from evoboost.core.model import predict_rows
+from evoboost.study.timing import timed
+from evoboost.training.ridge import LinearModel
 
 pytestmark = pytest.mark.skipif(
     jax.default_backend() != "cpu" or jax.device_count() > 1, reason="jit keeps the programs here"
 )
 X = np.arange(3, dtype=np.float32)
+LINE = LinearModel(eb.Linear(np.float32([[2]]), np.float32([1])))
 
 
 @pytest.fixture
@@ -93,9 +101,87 @@ def test_nothing_is_stored_when_switched_off_or_where_others_may_write(folder):
     assert os.name == "nt" or list(folder.iterdir()) == []
 
 
-def test_only_the_latest_programs_stay_in_memory():
-    first = weakref.ref(memory._program("first"))
+def test_only_the_latest_programs_stay_in_memory(monkeypatch):
+    bound = memory._slot.cache_parameters()["maxsize"]
+    monkeypatch.setattr(memory, "_slot", functools.lru_cache(bound)(memory._slot.__wrapped__))
+    first = weakref.ref(memory._slot("first"))
     for number in range(memory.MOST_PROGRAMS):
-        memory._program(number)
+        memory._slot(number)
     gc.collect()
     assert first() is None
+
+
+def as_in_a_new_process(function, *args):
+    """The result, and the number of programs that had to be traced for it."""
+    memory._slot.cache_clear()
+    with mock.patch.object(memory, "_trace", wraps=memory._trace) as trace:
+        return function(*args), trace.call_count
+
+
+@pytest.fixture
+def own_memory(monkeypatch, folder):
+    """So that the other tests' programs stay loaded."""
+    monkeypatch.setattr(memory, "_slot", functools.cache(memory._slot.__wrapped__))
+
+
+def short_fit():
+    data = eb.Data(X[:, None], X**2)
+    return eb.Backprop(steps=2)(jax.random.key(0), LINE, data)
+
+
+def test_a_later_process_does_not_trace_evoboosts_own_code(own_memory):
+    (first, traced), (later, traced_later) = (as_in_a_new_process(short_fit) for _ in range(2))
+    assert traced > 0 == traced_later
+    assert eqx.tree_equal(first, later)
+
+
+def test_a_later_process_reports_loading_apart_from_the_work(own_memory):
+    predict_rows(LINE, X[:, None])
+    timing = as_in_a_new_process(timed, lambda: predict_rows(LINE, X[:, None]))[0][1]
+    assert timing.compile_seconds > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "patch"),
+    [
+        ("evoboost.networks.formulas.LARGEST", 1.5),
+        ("evoboost.networks.steps.look_up", lambda table, found: 0 * found[None]),
+        ("evoboost.networks.steps.StepNet.columns", lambda self, x: 0 * x),
+    ],
+)
+def test_a_patched_evoboost_gets_programs_of_its_own(own_memory, monkeypatch, name, patch):
+    step = eb.StepNet(np.zeros((1, 7), np.int32), np.float32([1.7]), np.float32([[0], [1]]))
+
+    def last():
+        return as_in_a_new_process(predict_rows, step, X[:, None])[0][-1, 0]
+
+    assert last() == 1
+    with monkeypatch.context() as patched:
+        patched.setattr(name, patch)
+        assert last() == 0
+    assert last() == 1
+
+
+FACTOR = 1
+
+
+class Scaled(eb.Model):
+    weight: np.ndarray
+
+    def columns(self, x):
+        return FACTOR * self.weight * x
+
+
+def test_a_users_own_code_is_always_traced(own_memory, monkeypatch):
+    model = Scaled(np.ones((), np.float32))
+    for factor in (1, 2):
+        monkeypatch.setitem(globals(), "FACTOR", factor)
+        assert as_in_a_new_process(predict_rows, model, X[:, None])[0][1, 0] == factor
+
+
+def test_a_card_whose_program_was_trimmed_is_no_harm(own_memory, folder):
+    predict_rows(LINE, X[:, None])
+    for entry in list(folder.iterdir()):
+        entry.unlink()
+        outputs, traced = as_in_a_new_process(predict_rows, LINE, X[:, None])
+        assert (outputs[:, 0].tolist(), traced) == ([1, 3, 5], 1)

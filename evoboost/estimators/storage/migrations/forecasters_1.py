@@ -1,8 +1,8 @@
 """Converts a forecaster of format 1 into a combination of one member, with the same intervals."""
 
 import numpy as np
+import scipy  # loads each of its packages on first use
 from jaxtyping import Float
-from scipy import signal, special
 
 from evoboost.estimators.storage.nodes import Arrays, Node
 
@@ -44,7 +44,9 @@ def _sizes(
     errors: Float[np.ndarray, "origins steps"], past: Float[np.ndarray, " memory"], rows: int
 ) -> Float[np.ndarray, "coverages steps"]:
     """Format 1 scaled the growth of the linear part's error to cover all errors up to a step."""
-    response = signal.lfilter([1], np.r_[1, -past], signal.unit_impulse(errors.shape[1]))
+    response = scipy.signal.lfilter(
+        [1], np.r_[1, -past], scipy.signal.unit_impulse(errors.shape[1])
+    )
     drift = np.maximum.accumulate(np.cumsum(response) ** 2) / rows
     bounds = np.transpose([_bounds(np.abs(step[~np.isnan(step)])) for step in errors.T])
     return np.maximum.accumulate(bounds / np.sqrt(np.cumsum(np.square(response)) + drift), axis=1)
@@ -56,7 +58,7 @@ def _bounds(sizes: Float[np.ndarray, " errors"]) -> Float[np.ndarray, " coverage
         return np.zeros(len(COVERAGES))
     levels = np.minimum(COVERAGES * (count + 1) / count - 1e-12, 1)
     conformal = np.quantile(sizes, levels, method="inverted_cdf")
-    normal = special.stdtrit(count, (1 + COVERAGES) / 2) * np.sqrt(np.mean(sizes**2))
+    normal = scipy.special.stdtrit(count, (1 + COVERAGES) / 2) * np.sqrt(np.mean(sizes**2))
     return np.where(count / (count + 1) >= COVERAGES, conformal, np.maximum(normal, sizes.max()))
 
 
