@@ -76,7 +76,9 @@ class Bands(Trainer[Network]):
         gate, experts = run_in_turn(
             [
                 lambda: train_afresh(keys[0], classes, self._gate(), net.with_outputs(self.bands)),
-                lambda: map_runs(self._train_expert, (keys[1:], classes.y.T), net, data),
+                lambda: map_runs(
+                    self._train_expert, (keys[1:], classes.y.T), net, data, on_host=self.needs_host
+                ),
             ]
         )
         return _gather(experts, gate, data)

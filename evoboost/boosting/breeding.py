@@ -21,7 +21,9 @@ FormulaMutation = Callable[[PRNGKeyArray, Genomes, Odds], Genomes]
 def draw_by(odds: Odds, shares: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
     """An index for each uniform share, in proportion to the odds."""
     passed = jnp.cumsum(odds)[:-1].reshape(-1, *[1] * shares.ndim) < shares[None] * jnp.sum(odds)
-    return jnp.sum(passed, axis=0, dtype=jnp.int32)
+    # Rounding must not carry a draw on to the padding, which has no odds and comes last.
+    last = jnp.max(jnp.where(odds > 0, jnp.arange(len(odds), dtype=jnp.int32), 0), initial=0)
+    return jnp.minimum(jnp.sum(passed, axis=0, dtype=jnp.int32), last)
 
 
 def random_pairs(key: PRNGKeyArray, count: int, odds: Odds) -> Genomes:

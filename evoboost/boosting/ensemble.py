@@ -10,12 +10,13 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from evoboost.boosting.combiners import Combiner, check_combiner, combine
 from evoboost.boosting.median import Combined, Predictions
-from evoboost.core.model import Model, Predictor, predict_columns
+from evoboost.core.model import Model, Predictor, Table, predict_columns, predict_rows
 from evoboost.core.trees import enable_precision, float_leaves, nodes_of, take
 from evoboost.loops.batches import map_batch
 from evoboost.networks.steps import StepNet, weighted_sum
 
 BATCH = 16
+MOST_FOLDS = 11  # a mean of more members is quicker as one program
 MOST_SELECTS = 128  # the entries of a step network's table; more would take long to compile
 
 
@@ -81,6 +82,14 @@ class Ensemble(Model):
         if self.is_long_sum:
             return self._long_sum(x)
         return combine(self.combiner, predict_members(self.members, x), self.votes)
+
+    def _in_parts(self, x: Table) -> Table | None:
+        is_of_folds = self.combiner == "mean" and not self.boosted and len(self.votes) <= MOST_FOLDS
+        if type(self) is not Ensemble or not is_of_folds:
+            return None
+        members, votes = jax.device_get((self.members, self.votes))
+        outputs = [predict_rows(take(members, int(i)), x) for i in np.flatnonzero(votes > 0)]
+        return np.average(outputs, 0, votes[votes > 0].astype(float)) if outputs else None
 
     def _long_sum(self, x: Float[Array, "inputs rows"]) -> Combined:
         """A batch of members at a time, which skips the rounds after an early stop."""

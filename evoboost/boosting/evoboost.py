@@ -126,7 +126,10 @@ class EvoBoost(Trainer):
     def __call__(
         self, key: PRNGKeyArray, net: Predictor | None, data: Data
     ) -> tuple[Evolved, Report]:
-        start, keys, rows = self._start(key, data)
+        rows = data.columns()
+        if rows.validation_weight is None:  # the training rows stand in, so one program serves both
+            rows = dataclasses.replace(rows, validation_weight=rows.weight)
+        start, keys, rows = self._start(key, rows)
         return self._finish(start.prediction, scan_until_done(self._play, start, keys, rows)[1])
 
     def for_all_rows(self, folds: Report) -> "EvoBoost":
@@ -137,9 +140,9 @@ class EvoBoost(Trainer):
         return f"{report.details['rounds']} step networks of {self.steps.units} units"
 
     @compiled
-    def _start(self, key: PRNGKeyArray, data: Data) -> tuple[_State, PRNGKeyArray, Columns]:
+    def _start(self, key: PRNGKeyArray, rows: Columns) -> tuple[_State, PRNGKeyArray, Columns]:
         order_key, formula_key, key = split_key(key, 3)
-        rows = _shuffled(order_key, data.columns())
+        rows = _shuffled(order_key, rows)
         x = in_units(self.units, rows.x)
         base = weighted_mean(rows.y, rows.weight)[:, None]
         if isinstance(rows.loss, CrossEntropy):  # half a row keeps an absent class's logit finite
@@ -238,6 +241,7 @@ def _shuffled(key: PRNGKeyArray, rows: Columns) -> Columns:
     def arrange(leaf: Array) -> Array:
         return jnp.pad(leaf[..., order], [(0, 0)] * (leaf.ndim - 1) + [(0, -len(order) % BLOCK)])
 
-    # Without validation rows the training rows are scored twice, so that one program serves both.
-    held = rows.weight if rows.validation_weight is None else rows.validation_weight
-    return Columns(arrange(rows.x), arrange(rows.y), arrange(rows.weight), arrange(held), rows.loss)
+    x, y, weight, held = jax.tree.map(
+        arrange, (rows.x, rows.y, rows.weight, rows.validation_weight)
+    )
+    return Columns(x, y, weight, held, rows.loss)

@@ -28,13 +28,17 @@ class Inputs(NamedTuple):
     def start(
         key: PRNGKeyArray, x: Float[Array, "columns rows"], settings: Formulas | None
     ) -> "Inputs":
-        """With random pairs as the first formulas."""
+        """With random pairs as the first formulas. A column of zeros is never offered."""
+        is_used = jnp.any(x != 0, axis=1)
+        fitness = jnp.where(is_used.at[0].set(is_used[0] | ~jnp.any(is_used)), 0, -jnp.inf).astype(
+            x.dtype
+        )
         population, children = (settings.population, settings.children) if settings else (0, 0)
-        formulas = random_pairs(key, population, jnp.ones(len(x), x.dtype))
+        formulas = random_pairs(key, population, _odds(fitness))
         return Inputs(
             values=jnp.concatenate([x, evaluate(formulas, x)]),
             genomes=jnp.concatenate([plain_columns(jnp.arange(len(x))), formulas]),
-            column_fitness=jnp.zeros(len(x), x.dtype),
+            column_fitness=fitness,
             formula_fitness=jnp.zeros(population, x.dtype),
             newborn=jnp.arange(children, dtype=jnp.int32),
         )
@@ -78,5 +82,8 @@ class Inputs(NamedTuple):
 
 
 def _odds(fitness: Float[Array, " inputs"]) -> Odds:
-    root = jnp.sqrt(jnp.maximum(fitness, 0)) + 1e-20
-    return EVEN_SHARE / max(len(fitness), 1) + (1 - EVEN_SHARE) * root / jnp.sum(root)
+    root, is_used = jnp.sqrt(jnp.maximum(fitness, 0)) + 1e-20, fitness != -jnp.inf
+    even = EVEN_SHARE / jnp.sum(is_used, dtype=root.dtype)
+    return jnp.where(
+        is_used, even + (1 - EVEN_SHARE) * root / jnp.sum(jnp.where(is_used, root, 0)), 0
+    )

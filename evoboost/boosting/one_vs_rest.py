@@ -57,7 +57,9 @@ class OneVsRest(Trainer[Network]):
         if not isinstance(data.loss, CrossEntropy):
             raise ValueError("OneVsRest is for classes: give Data loss=CrossEntropy().")
         items = split_key(key, data.y.shape[1]), data.y.T
-        return _gather(*map_runs(self._train_class, items, net.with_outputs(2), data), data)
+        binary = net.with_outputs(2)
+        fits = map_runs(self._train_class, items, binary, data, on_host=self.needs_host)
+        return _gather(*fits, data)
 
     def _train_class(
         self, key: PRNGKeyArray, y: Array, net: Network, data: Data

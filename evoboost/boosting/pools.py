@@ -1,5 +1,7 @@
 """Pools: the weights of a stack's members, fitted to their held-out predictions."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +12,7 @@ from scipy.optimize import nnls
 from evoboost.boosting.combiners import probability_mean
 from evoboost.core.data import Data
 from evoboost.core.losses import CrossEntropy, SquaredError
-from evoboost.core.model import Model, Predictor, columns_of
+from evoboost.core.model import Model, Predictor, Table, columns_of, predict_rows
 from evoboost.training.backprop import Backprop
 from evoboost.training.levenberg_marquardt import LevenbergMarquardt
 
@@ -68,6 +70,15 @@ class Blend(Model):
 
     def columns(self, x: Float[Array, "inputs rows"]) -> Float[Array, "outputs rows"]:
         return self.pool.columns(jnp.concatenate([columns_of(model)(x) for model in self.members]))
+
+    def _in_parts(self, x: Table) -> Table | None:
+        if type(self) is not Blend or not isinstance(self.pool, Pool):
+            return None
+        counted = self.pool.shares > 0
+        outputs = [predict_rows(model, x) for model in itertools.compress(self.members, counted)]
+        joined = np.zeros((len(x), len(counted), outputs[0].shape[1]))
+        joined[:, counted] = np.stack(outputs, axis=1)
+        return predict_rows(self.pool, joined.reshape(len(x), -1))
 
 
 def fit_pool(key: PRNGKeyArray, data: Data, contending: Bool[np.ndarray, " members"]) -> Pool:

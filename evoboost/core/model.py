@@ -1,6 +1,7 @@
 """What every network and ensemble is: a pytree that maps a row of inputs to a row of outputs."""
 
 import abc
+import functools
 from collections.abc import Callable
 
 import equinox as eqx
@@ -14,12 +15,15 @@ from evoboost.compiler import compiled
 from evoboost.compiler.context import is_traced
 from evoboost.core.trees import enable_precision, float_leaves, nodes_of
 from evoboost.loops.batches import largest_array_bytes, map_rows
+from evoboost.loops.jobs import run_here
 
 Predictor = Callable[[Float[Array, " inputs"]], Float[Array, " outputs"]]
 """Any pytree that maps one row to its outputs: a `Model`, an `equinox.nn.MLP` and so on."""
 
-# Tables are predicted in blocks of one of these numbers of rows, so few programs are compiled.
-SHORT_BLOCK, LONG_BLOCK = 32, 1024
+Table = Float[np.ndarray, "rows n"]
+
+# Tables are predicted in blocks of one of three lengths, so that few programs are compiled.
+SHORT_BLOCK, MIDDLE_BLOCK, LONG_BLOCK = 32, 256, 2048
 
 
 class Model(eqx.Module):
@@ -82,6 +86,10 @@ class Model(eqx.Module):
         with enable_precision(dtype):
             return function(jnp.asarray(x, dtype)[:, None])[..., 0]
 
+    def _in_parts(self, x: Table) -> Table | None:
+        """`predict_rows` by way of the parts, whose programs training has compiled; or None."""
+        return None
+
     # JAX unpickles a float64 array as float32, so the weights travel as NumPy arrays.
     def __getstate__(self) -> dict[str, PyTree]:
         return jax.device_get(vars(self))
@@ -111,7 +119,21 @@ def predict_columns(
     return map_rows(predict, x, bytes_per_row(predict, x))
 
 
-_predict_block = compiled(predict_columns)
+@compiled
+def _predict_block(
+    model: Predictor, x: Float[np.ndarray, "inputs rows"]
+) -> Float[Array, "outputs rows"]:
+    return predict_columns(model, jnp.asarray(x))
+
+
+class Padded(Model):
+    """A model that was trained with columns of zeros after the inputs, to share its programs."""
+
+    model: Predictor
+    extra: int = eqx.field(static=True)
+
+    def columns(self, x: Float[Array, "inputs rows"]) -> Float[Array, "outputs rows"]:
+        return columns_of(self.model)(jnp.pad(x, [(0, self.extra), (0, 0)]))
 
 
 class Cancelling(Model):
@@ -132,17 +154,29 @@ def with_precise_parts(model: Predictor) -> tuple[Predictor, np.dtype]:
     return parts, np.dtype(np.float64)
 
 
-def predict_rows(
-    model: Predictor, x: Float[np.ndarray, "rows inputs"]
-) -> Float[np.ndarray, "rows outputs"]:
+def predict_rows(model: Predictor, x: Table) -> Table:
     """The outputs for a NumPy table, as float64. Padded blocks let any length reuse a program."""
-    dtype, rows = float_leaves(model)[0].dtype, len(x)
-    block = SHORT_BLOCK if rows <= 8 * SHORT_BLOCK else LONG_BLOCK
-    columns: PyTree = np.zeros((x.shape[1], rows + -rows % block), dtype)
+    if isinstance(model, Padded):
+        return predict_rows(model.model, np.pad(x, [(0, 0), (0, model.extra)]))
+    if len(x) <= 2 * SHORT_BLOCK:
+        return _in_blocks(model, x, SHORT_BLOCK)
+    if isinstance(model, Model) and (outputs := model._in_parts(x)) is not None:
+        return outputs
+    return _in_blocks(model, x, MIDDLE_BLOCK if len(x) <= 2 * LONG_BLOCK else LONG_BLOCK)
+
+
+def _in_blocks(model: Predictor, x: Table, block: int) -> Table:
+    rows = len(x)
+    columns = np.zeros((x.shape[1], rows + -rows % block), float_leaves(model)[0].dtype)
     model, precision = with_precise_parts(model)
+
+    def predict(start: int) -> np.ndarray:
+        return np.asarray(_predict_block(model, columns[:, start : start + block]))
+
+    jobs = [functools.partial(predict, start) for start in range(0, rows, block)]
     with np.errstate(over="ignore"), enable_precision(precision):
         columns[:, :rows] = x.T
-        parts = [_predict_block(model, columns[:, i : i + block]) for i in range(0, rows, block)]
+        parts = run_here(jobs) if block == LONG_BLOCK else [job() for job in jobs]
     return np.concatenate(parts, axis=-1, dtype=np.float64)[:, :rows].T
 
 

@@ -1,4 +1,4 @@
-"""Rows in a few fixed sizes, so that other row counts reuse compiled programs."""
+"""Tables in a few fixed sizes, so that others of about their size reuse compiled programs."""
 
 from typing import Any
 
@@ -8,6 +8,9 @@ from jaxtyping import Float
 
 from evoboost.core.data import Data
 from evoboost.core.model import predict_rows
+
+# On a longer table, the work on the padding could take longer than compiling.
+MOST_PADDED_ROWS = 4096
 
 
 def pad_rows(data: Data, least: int = 0) -> Data:
@@ -20,6 +23,16 @@ def pad_rows(data: Data, least: int = 0) -> Data:
 
     *arrays, groups = jax.tree.map(pad, (data.x, data.y, data.weight, data.validation, data.groups))
     return Data(*arrays, loss=data.loss, groups=groups)
+
+
+def pad_table(data: Data, least: int = 0) -> Data:
+    """Pad a short table more coarsely than `pad_rows` does, and with columns of zeros too."""
+    rows, inputs = max(len(data.x), least), data.x.shape[1]
+    if rows > MOST_PADDED_ROWS:
+        return pad_rows(data, least)
+    rows += -rows % int(np.clip(2 ** (rows.bit_length() - 2), 32, 256))
+    extra = -inputs % (6 if inputs <= 24 else max(8, 2 ** (inputs.bit_length() - 3)))
+    return pad_rows(data.replace(x=np.pad(data.x, [(0, 0), (0, extra)])), rows)
 
 
 def predict_finite(

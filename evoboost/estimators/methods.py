@@ -13,17 +13,17 @@ from evoboost.boosting.stack import Stack
 from evoboost.compiler.keys import from_words
 from evoboost.core.data import Data
 from evoboost.core.losses import CrossEntropy, SquaredError
-from evoboost.core.model import Predictor
+from evoboost.core.model import Padded, Predictor
 from evoboost.core.neighbours import Groups, first_rows
 from evoboost.core.trees import count_floats, precision_of
 from evoboost.estimators.bars import progress_bar
-from evoboost.estimators.batches import pad_rows
+from evoboost.estimators.batches import pad_rows, pad_table
 from evoboost.estimators.sweep import sweep_sizes
 from evoboost.loops.progress import watch
 from evoboost.networks.base import Network
 from evoboost.networks.formulas import Units
 from evoboost.recipes.base import Recipe
-from evoboost.recipes.registry import Method, make_recipe, method_name
+from evoboost.recipes.registry import Method, ignores_zero_columns, make_recipe, method_name
 from evoboost.training.base import Report, Trainer, train_afresh
 from evoboost.training.fit import fit
 from evoboost.training.held_out import HeldOut, held_out_predictions, without_held_out
@@ -60,11 +60,15 @@ class Settings(NamedTuple):
             return self._train_best_size(data, units, padded_to)
         rng = np.random.default_rng(self.seed)
         key = from_words(rng.integers(2**32, size=2, dtype=np.uint32))
-        network, trainer, dtype = self._recipe(key, pad_rows(data, padded_to))
-        trainer = with_units(trainer, units)
+        pad = pad_table if ignores_zero_columns(self.method) else pad_rows
+        padded = pad(data, padded_to)
+        network, trainer, dtype = self._recipe(key, padded)
+        extra = padded.x.shape[1] - data.x.shape[1]
+        trainer = with_units(
+            trainer, Units(*(np.pad(u, (0, extra)) for u in (units.mean, units.scale)))
+        )
         if not trainer.cross_validates:
-            data = self._with_validation_rows(rng, data)
-        padded = pad_rows(data, padded_to)
+            padded = pad(self._with_validation_rows(rng, data), padded_to)
         with progress_bar(method_name(self.method), self.show_progress) as bar:
             model, report = fit(
                 _Afresh(trainer) if isinstance(network, Network) else trainer,
@@ -77,7 +81,9 @@ class Settings(NamedTuple):
             )
         held_out = held_out_predictions(model, report, padded)[: len(data.y)]
         choices = trainer.choices(report, data.loss) if isinstance(trainer, Stack) else None
-        return Outcome(model, without_held_out(report), held_out, choices)
+        return Outcome(
+            Padded(model, extra) if extra else model, without_held_out(report), held_out, choices
+        )
 
     def _train_best_size(self, data: Data, units: Units, padded_to: int) -> Outcome:
         """The fit that the best size would give if the user had set it, with the sweep noted."""

@@ -10,7 +10,7 @@ from evoboost.boosting.bands import Gated
 from evoboost.boosting.ensemble import Ensemble
 from evoboost.boosting.one_vs_rest import ClassModels
 from evoboost.boosting.pools import Average, Blend
-from evoboost.core.model import Predictor
+from evoboost.core.model import Padded, Predictor
 from evoboost.core.trees import enable_precision, take
 from evoboost.estimators.encoding import FARTHEST
 from evoboost.exporting.interface import Interface
@@ -118,6 +118,12 @@ def _ensemble(model: Ensemble, x: Step, prefix: str) -> Step:
     _refuse("a combiner that is a Python function")
 
 
+def _padded(model: Padded, x: Step, prefix: str) -> Step:
+    copy = np.eye(x.width + model.extra, x.width)
+    layer = Linear(copy, np.zeros(len(copy)))  # pyright: ignore[reportArgumentType]
+    return _model(model.model, _layer(f"{prefix}padded", layer, x), prefix)
+
+
 def _one_for_each_class(model: ClassModels, x: Step, prefix: str) -> Step:
     members = _stacked(model.members, x, f"{prefix}class")
     return _join(f"{prefix}logits", [(_log_softmax(member), 1) for member in members])
@@ -165,6 +171,7 @@ DESCRIPTIONS: dict[type, Callable[[Any, Step, str], Step]] = {
     ClassModels: _one_for_each_class,
     Gated: _gated,
     Blend: _blend,
+    Padded: _padded,
 }
 
 

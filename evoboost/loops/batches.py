@@ -1,14 +1,14 @@
 """How a batch axis is cut into chunks, so that working memory stays bounded."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import ShapedArray
-from jax.extend.core import Jaxpr, jaxprs_in_params
+from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
 
 from evoboost.compiler.context import on_cpu
 
@@ -28,16 +28,22 @@ def chunk_length(count: int, bytes_per_item: int) -> int:
 
 def largest_array_bytes(function: Callable[..., Any], *args: Any) -> int:
     """The size of the largest array that `function` makes, found without running it."""
+    equations = _equations(jax.make_jaxpr(function)(*args).jaxpr)
+    made = [var.aval for equation in equations for var in equation.outvars]
+    return max((a.size * a.dtype.itemsize for a in made if isinstance(a, ShapedArray)), default=0)
 
-    def largest(jaxpr: Jaxpr) -> int:
-        sizes = [0]
-        for equation in jaxpr.eqns:
-            sizes += map(largest, jaxprs_in_params(equation.params))
-            made = [var.aval for var in equation.outvars]
-            sizes += [a.size * a.dtype.itemsize for a in made if isinstance(a, ShapedArray)]
-        return max(sizes)
 
-    return largest(jax.make_jaxpr(function)(*args).jaxpr)
+def waits_for_host(function: Callable[..., Any], *args: Any) -> bool:
+    """Whether `function` has a loop of unknown length, which only the host can end."""
+    equations = _equations(jax.make_jaxpr(function)(*args).jaxpr)
+    return any(equation.primitive.name == "while" for equation in equations)
+
+
+def _equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from _equations(inner)
 
 
 def map_batch(function: Callable[[Any], Result], items: Any, chunk: int | None = None) -> Result:

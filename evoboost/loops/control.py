@@ -17,14 +17,15 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray, PyTree
 
 from evoboost.compiler import compiled
-from evoboost.compiler.context import in_transformation, on_cpu
-from evoboost.loops.batches import stack
+from evoboost.compiler.context import current_mesh, in_transformation, on_cpu
+from evoboost.loops.batches import stack, waits_for_host
 from evoboost.loops.devices import exchange, spread
 from evoboost.loops.jobs import run_in_turn, run_together
 from evoboost.loops.progress import Progress, current_meter, watch
 
 CHUNK_SECONDS = 0.3
 MOST_CHUNK_GROWTH = 200  # caps the next chunk's length, since a short chunk's time is noisy
+BLOCK_STEPS = 16
 
 
 class Finishable(Protocol):
@@ -109,7 +110,31 @@ def _advance(step: Callable[..., State], state: State, args: tuple, count: Array
     def body(carry: tuple[Array, State]) -> tuple[Array, State]:
         return carry[0] + 1, step(carry[1], *args)
 
-    return jax.lax.while_loop(unfinished, body, (jnp.zeros((), jnp.int32), state))[1]
+    carry = jnp.zeros((), jnp.int32), state
+    if not on_cpu() and not waits_for_host(body, carry):
+        carry = _in_blocks(unfinished, body, carry, count)
+    return jax.lax.while_loop(unfinished, body, carry)[1]
+
+
+def _in_blocks(
+    unfinished: Callable[[tuple], Array],
+    body: Callable[[tuple], tuple],
+    carry: tuple,
+    count: ArrayLike,
+) -> tuple:
+    """The whole blocks of steps that fit in `count`. Steps after the last one change nothing.
+
+    An accelerator waits for the host to test a loop's condition, unless it knows the loop's length.
+    """
+
+    def step(_: Array, old: tuple) -> tuple:
+        return jax.tree.map(functools.partial(jnp.where, unfinished(old)), body(old), old)
+
+    return jax.lax.while_loop(
+        lambda carry: unfinished(carry) & (carry[0] + BLOCK_STEPS <= count),
+        lambda carry: jax.lax.fori_loop(0, BLOCK_STEPS, step, carry),
+        carry,
+    )
 
 
 class _Scan(NamedTuple):
@@ -157,15 +182,17 @@ def scan_until_done(
     """
     if on_host and not in_transformation():  # under jit, the trainer raises its own error
         return _scan_on_host(step, state, keys, args)
-    shapes = eqx.filter_eval_shape(_call, step, state, _first(keys), *args)[1]
-    zeros = jnp.zeros if in_transformation() else np.zeros
-    results = jax.tree.map(lambda leaf: zeros((len(keys), *leaf.shape), leaf.dtype), shapes)
-    scan = _Scan(state, results, zeros((), np.int32))  # pyright: ignore[reportArgumentType]
+    scan = _Scan(state, *_no_results(step, state, keys, args))
     return iterate(_scan_step, scan, step, keys, args, steps=len(keys))[:2]
 
 
-def _first(keys: PRNGKeyArray) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct(keys.shape[1:], keys.dtype)
+@compiled
+def _no_results(
+    step: Callable, state: PyTree, keys: PRNGKeyArray, args: tuple
+) -> tuple[PyTree, Int[Array, ""]]:
+    shapes = eqx.filter_eval_shape(_call, step, state, keys[0], *args)[1]
+    zeros = jax.tree.map(lambda leaf: jnp.zeros((len(keys), *leaf.shape), leaf.dtype), shapes)
+    return zeros, jnp.zeros((), jnp.int32)
 
 
 def _scan_step(scan: _Scan, step: Callable, keys: PRNGKeyArray, args: tuple) -> _Scan:
@@ -212,13 +239,17 @@ def in_stages(
     return carry, results
 
 
-def map_runs(run: Callable[..., Result], items: tuple, *args: PyTree) -> Result:
+def map_runs(
+    run: Callable[..., Result], items: tuple, *args: PyTree, on_host: bool = True
+) -> Result:
     """Independent training runs, as in `Restarts`. In chunks, they share the cores.
 
     Args:
         run: called as `run(*item, *args)`.
         items: arrays or pytrees with a leading axis, which has an entry for each run.
         args: passed to every run.
+        on_host: whether `run` may need Python, as a trainer that `needs_host` does. If not, the
+            runs are always one program on a single accelerator, where they go side by side.
 
     Returns:
         The runs' results, stacked on a leading axis.
@@ -233,6 +264,8 @@ def map_runs(run: Callable[..., Result], items: tuple, *args: PyTree) -> Result:
     if in_transformation():
         # On a CPU, vmap would make every run wait for the slowest one's early exit.
         return spread(lambda item: run(*item, *args), items, chunk=1 if on_cpu() else None)
+    if not (on_host or on_cpu() or current_mesh()):
+        return _call(map_runs, run, items, *args)
     leaves, structure = jax.tree.flatten(items)
     each = [jax.tree.unflatten(structure, item) for item in zip(*leaves, strict=True)]
     return stack(run_together([functools.partial(run, *item, *args) for item in each]))

@@ -33,6 +33,12 @@ def run_together(jobs: Jobs[Result]) -> list[Result]:
     return _run_on_threads(jobs)
 
 
+def run_here(jobs: Jobs[Result]) -> list[Result]:
+    """`run_together` on this process's own cores, for work that does not count as progress."""
+    with on_mesh(None), portion(0):
+        return run_together(jobs)
+
+
 def run_in_turn(jobs: Jobs[Result]) -> list[Result]:
     """Each job's result, one job at a time."""
     if in_transformation():  # tracing a job is not running it, so there is no progress to count

@@ -16,6 +16,7 @@ from evoboost.recipes.base import Recipe, Request
 from evoboost.recipes.evoboost import booster
 from evoboost.training.backprop import Backprop
 from evoboost.training.gaussian_process import GaussianProcess
+from evoboost.training.held_out import inputs_in_use
 from evoboost.training.muon import AnnealedMuon
 from evoboost.training.ridge import Ridge
 from evoboost.training.squashed import Squashed, has_long_tails
@@ -83,7 +84,7 @@ def _gaussian_process(request: Request, effort: int) -> GaussianProcess:
     steps, block, units = {1: (36, 192, 512), 2: (80, 384, 1024), 3: (160, 640, 2048)}[effort]
     rows, groups = len(request.data.x), request.data.groups
     distinct = rows if groups is None else min(rows, len(np.unique(groups)))
-    few_rows = distinct < max(40 * request.inputs, 200) and rows < 4 * block
+    few_rows = distinct < max(40 * inputs_in_use(request.data), 200) and rows < 4 * block
     return GaussianProcess(steps, block, units, _ramps(request, 8), refit=effort > 1 and few_rows)
 
 

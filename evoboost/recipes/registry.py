@@ -102,6 +102,11 @@ def find_recipe(name: object) -> Build:
     )
 
 
+def ignores_zero_columns(method: Method) -> bool:
+    """Whether columns of zeros do not hinder the method, so that a table may be padded."""
+    return isinstance(method, str) and find_recipe(method) in (auto, evoboost)
+
+
 def method_name(method: object) -> str:
     """What to call a method in a table or beside a progress bar."""
     if isinstance(method, list | tuple):

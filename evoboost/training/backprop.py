@@ -103,7 +103,7 @@ class Backprop(Trainer[Predictor]):
             number: Array, carry: tuple[PyTree, optax.OptState]
         ) -> tuple[PyTree, optax.OptState]:
             weights, optimiser = carry
-            batch = draw_batch(jax.random.fold_in(cheap_key(key), number))
+            batch = draw_batch(jax.random.fold_in(cheap_key(key), first + number))
 
             def loss(weights: PyTree) -> Array:
                 return batch.training_loss(eqx.combine(weights, net))
@@ -115,13 +115,13 @@ class Backprop(Trainer[Predictor]):
             return optax.apply_updates(weights, change), optimiser
 
         draw_batch = _batch_sampler(rows, self.batch_size)
-        first = state.tracker.steps * self._steps_per_check(rows)
-        last = jnp.minimum(first + self._steps_per_check(rows), self.steps)
-        weights, optimiser = jax.lax.fori_loop(
-            first, last, update, (state.weights, state.optimiser)
-        )
+        length = self._steps_per_check(rows)
+        first = state.tracker.steps * length
+        # An accelerator need not wait for the host in a loop whose length is known.
+        count = length if self.steps % length == 0 else jnp.minimum(length, self.steps - first)
+        weights, optimiser = jax.lax.fori_loop(0, count, update, (state.weights, state.optimiser))
         share = min(1, (self.batch_size or math.inf) / len(rows.weight))
-        cost = 1 + jnp.ceil(GRADIENT_COST * share * (last - first)).astype(jnp.int32)
+        cost = 1 + jnp.ceil(GRADIENT_COST * share * count).astype(jnp.int32)
         tracker = state.tracker.update(weights, rows.losses(eqx.combine(weights, net)), cost)
         patience = None if rows.validation_weight is None else self.patience
         return _State(weights, optimiser, tracker, tracker.should_stop(patience))

@@ -23,6 +23,7 @@ from evoboost.training.held_out import (
     as_evaluations,
     class_scores,
     deal_folds,
+    inputs_in_use,
     report_on_held_out,
     training_rows,
     twins_of,
@@ -118,7 +119,7 @@ def _optimism(data: Data, twins: Groups) -> float:
 
     The kernel acts like about two settings for each input.
     """
-    return 1 + min(2 * data.x.shape[1] / len(np.unique(twins[data.weight > 0])), 0.5)
+    return 1 + min(2 * inputs_in_use(data) / len(np.unique(twins[data.weight > 0])), 0.5)
 
 
 def _sample(key: PRNGKeyArray, data: Data) -> Int[np.ndarray, " used"]:

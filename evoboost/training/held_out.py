@@ -140,3 +140,8 @@ def class_scores(data: Data) -> Data:
     centred = data.y - np.average(data.y, axis=0, weights=data.weight)
     variance = np.average(centred**2, axis=0, weights=data.weight).mean()
     return data.replace(y=centred / np.sqrt(variance if variance > 0 else 1, dtype=centred.dtype))
+
+
+def inputs_in_use(data: Data) -> int:
+    """The number of columns that are not all zeros, as padding is."""
+    return int(np.any(np.asarray(data.x), axis=0).sum())

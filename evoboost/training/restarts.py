@@ -56,7 +56,8 @@ def train_replicas(
     key: PRNGKeyArray, count: int, trainer: Trainer, net: Predictor | None, data: Data
 ) -> tuple[Predictor, Report]:
     """The stacked models and reports of `count` independent runs from fresh weights."""
-    return map_runs(train_afresh, (split_key(key, count),), data, trainer, net)
+    keys = split_key(key, count)
+    return map_runs(train_afresh, (keys,), data, trainer, net, on_host=trainer.needs_host)
 
 
 @compiled

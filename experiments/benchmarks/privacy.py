@@ -44,6 +44,7 @@ def explain_weights(rbf: LocalRBF, start: np.ndarray) -> np.ndarray:
     whiten = jnp.linalg.inv(jnp.linalg.cholesky(among + 1e-3 * jnp.eye(among.shape[1])[None]))
 
     def mismatch(x: jax.Array) -> jax.Array:
+        x = jnp.pad(x, [(0, 0), (0, len(rbf.ramps.starts) - x.shape[1])])
         across = jnp.stack(radial(centres, rbf.kernel.embed(rbf.ramps, x.T).radial))
         a, b = (jax.lax.collapse(whiten @ part, 0, 2) for part in (across, known))
         alpha = jnp.linalg.solve(a.T @ a + 1e-3 * jnp.eye(len(x)), a.T @ b)
@@ -62,7 +63,9 @@ def explain_weights(rbf: LocalRBF, start: np.ndarray) -> np.ndarray:
 def attacks(model: eb.EvoBoostRegressor, rows: int) -> dict[str, np.ndarray]:
     """Candidate rows by attack, for one who knows the code and the number of rows."""
     rbf, ranges = nodes_of(model.model_, LocalRBF)[0], model.support_.ranges
-    points = np.vstack([unwarped(rbf, "smooth"), unwarped(rbf, "rough"), model.support_.points])
+    width = model.support_.points.shape[1]  # the network's further inputs are padding
+    centres = [unwarped(rbf, part)[:, :width] for part in ("smooth", "rough")]
+    points = np.vstack([*centres, model.support_.points])
     means = KMeans(rows, n_init=1, random_state=0).fit(points).cluster_centers_
     around = points[KDTree(points).query(means, 30)[1]].mean(axis=1)
     found = {

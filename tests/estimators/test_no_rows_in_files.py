@@ -34,16 +34,17 @@ def saved(request, tmp_path):
 def test_a_default_file_holds_no_row_plain_or_warped_and_no_target(saved):
     model, tensors, y = saved("auto")
     x, rbf = model._encode(ROWS), jax.device_get(nodes_of(model.model_, LocalRBF)[0])
-    warped = jax.jit(type(rbf.kernel).embed)(rbf.kernel, rbf.ramps, x.T.astype(np.float32))
+    padded = np.pad(x, [(0, 0), (0, model.model_.extra)])
+    warped = jax.jit(type(rbf.kernel).embed)(rbf.kernel, rbf.ramps, padded.T.astype(np.float32))
     warped = jax.device_get(warped)
     for part in ("smooth", "rough"):
-        scale = np.std(getattr(warped, part), axis=1)
-        near = nearness(getattr(rbf.centres, part)[0].T / scale, getattr(warped, part).T / scale)
+        centres, rows = getattr(rbf.centres, part)[0][:7].T, getattr(warped, part)[:7].T
+        near = nearness(centres / rows.std(axis=0), rows / rows.std(axis=0))
         assert near.min() > 0.1 and np.median(near) > 0.4
     for array in tensors.values():
         for table in (array, array.T) if array.ndim == 2 else ():
-            if table.shape[1] == 7:
-                assert min(nearness(table, rows).min() for rows in (x, ROWS)) > 0.1
+            if table.shape[1] in (7, padded.shape[1]):
+                assert min(nearness(table[:, :7], rows).min() for rows in (x, ROWS)) > 0.1
             if len(table) >= len(y):  # in the rows' order, errors or predictions would tell targets
                 assert all(
                     abs(np.corrcoef(own[: len(y)], y)[0, 1]) < 0.5

@@ -13,6 +13,7 @@ from evoboost.boosting.bands import Gated
 from evoboost.boosting.one_vs_rest import ClassModels
 from evoboost.boosting.pools import Average, Blend, Mixture
 from evoboost.core.checks import quietly
+from evoboost.core.model import Padded
 from evoboost.networks.mlp import ACTIVATIONS
 from evoboost.networks.rbf import KERNELS
 
@@ -97,6 +98,7 @@ FOR_NUMBERS = {
     "tied median": lambda s: ensemble(s, "median", [1] * 4),
     "long median": lambda s: ensemble(s, "median", RNG.uniform(size=26)),
     "committee of boosters": lambda s: eb.Ensemble(nested(s, 3), np.ones(3, "f"), "median"),
+    "padded": lambda s: Padded(drawn(eb.MLP, (s[0] + 2, s[1])), 2),
     "bands": lambda s: Gated(drawn(eb.MLP, s, 3), drawn(eb.MLP, (s[0], 3))),
     "stack": lambda s: Blend(
         two_networks(s), Average(np.float32([[0.2, 1], [0.8, 0]]), np.float32([1, 2]))

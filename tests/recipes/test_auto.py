@@ -4,8 +4,11 @@ import pytest
 from sklearn.linear_model import RidgeCV
 
 import evoboost as eb
-from evoboost.core.model import predict_rows
-from evoboost.estimators.batches import pad_rows
+from evoboost.boosting.evoboost import Evolved
+from evoboost.compiler import compiled
+from evoboost.core.model import predict_columns, predict_rows
+from evoboost.core.trees import nodes_of
+from evoboost.estimators.batches import pad_rows, pad_table
 
 KEY = jax.random.key(0)
 X, X_NEW = np.split(np.random.default_rng(0).uniform(-1.7, 1.7, (2090, 3)), [90])
@@ -42,6 +45,29 @@ def test_it_beats_ridge_on_a_curve(model):
     ridge = RidgeCV().fit(X, curve(X) + NOISE).predict(X_NEW)
     assert rmse(model.predict(X_NEW), curve(X_NEW)) < 0.2 * rmse(ridge, curve(X_NEW))
     assert sum(member.share for member in model.choices_.members) == pytest.approx(1)
+
+
+def test_a_table_of_about_the_same_size_and_width_compiles_nothing(model, compilations):
+    model.predict(X_NEW[:9]), model.predict(X_NEW[:99]), compilations.clear()
+    x = np.column_stack([X, X_NEW[:90, :2]])[:70]
+    other = eb.EvoBoostRegressor().fit(x, (curve(X) + NOISE)[:70])
+    other.predict(x[:9]), other.predict(x)
+    assert compilations == []
+
+
+def test_no_formula_reads_the_padding(model):
+    (booster,) = nodes_of(model.model_, Evolved)
+    assert model.model_.extra == 3
+    assert booster.ensemble.members.formulas[..., :4].max() == 2
+
+
+def test_short_middle_and_long_tables_get_the_predictions_of_the_model_itself(model):
+    x = np.tile(model._encode(X_NEW[:50]), (90, 1))
+    expected = compiled(predict_columns)(model.model_, np.float32(x[:50].T)).T
+    for rows in (50, 300, 4500):
+        found = predict_rows(model.model_, x[:rows])
+        np.testing.assert_allclose(found[-50:], expected, atol=2e-3)
+        np.testing.assert_allclose(found[-50:], predict_rows(model.model_, x[:50]), atol=1e-5)
 
 
 def test_over_several_tables_intervals_cover_and_errors_are_honest():
@@ -107,8 +133,9 @@ def test_float64_several_targets_and_ignored_rows():
     assert report.details["error"] < 0.7 * report.details["errors"][-1]
 
 
-def test_the_default_is_nothing_but_its_stack(model):
-    data = pad_rows(eb.Data(model._encode(X), curve(X)))
+def test_the_default_is_nothing_but_its_stack_on_a_padded_table(model, monkeypatch):
+    monkeypatch.setattr("evoboost.estimators.methods.ignores_zero_columns", lambda method: True)
+    data = pad_table(eb.Data(model._encode(X), curve(X)))
     stack = eb.Stack(eb.make_recipe("auto", data, key=KEY).trainer.members)
     rebuilt = eb.EvoBoostRegressor(stack).fit(X, curve(X) + NOISE)
     np.testing.assert_array_equal(rebuilt.predict_interval(X_NEW), model.predict_interval(X_NEW))
