@@ -110,10 +110,12 @@ def main() -> None:
         name: make_pipeline(PCA(COMPONENTS), OnIndicators(method))
         for name, method in slides_methods(COMPONENTS, 5, experiment.quick).items()
     }
+    for name, method in experiment.own_methods(eb.EvoBoostClassifier).items():
+        methods[name] = make_pipeline(PCA(COMPONENTS), method)
     splits = StratifiedShuffleSplit(experiment.seeds, train_size=TRAINING_ROWS, random_state=0)
     run(experiment, "digits", methods, x[y >= 5], y[y >= 5], splits=splits)
     if slump is not None:
-        methods = slides_methods(7, 3, experiment.quick)
+        methods = slides_methods(7, 3, experiment.quick) | experiment.own_methods()
         run(experiment, "slump", methods, slump[:, -10:-3], slump[:, -3:], metric="rmse")
 
 

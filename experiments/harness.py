@@ -78,6 +78,12 @@ class Experiment:
             "comparisons": {},
         }
 
+    def own_methods(self, kind: type = eb.EvoBoostRegressor) -> dict[str, Any]:
+        """evoboost's own methods at their defaults. A quick run has only a short `evoboost`."""
+        if self.quick:
+            return {"evoboost": kind("evoboost", rounds=20)}
+        return {name: kind(name) for name in ("evoboost", "auto")}
+
     def compare(self, name: str, methods: dict, X: Any, y: Any, **options: Any) -> eb.Comparison:
         """`eb.compare`, with its summary, paired tests, runs and figure saved under `name`."""
         print(

@@ -59,7 +59,7 @@ def main() -> None:
     x, y = windows()
     result = experiment.compare(
         "mackey_glass",
-        methods(experiment.quick, experiment.settings),
+        methods(experiment.quick, experiment.settings) | experiment.own_methods(),
         x,
         y,
         splits=[(range(500), range(500, 1000))],

@@ -98,6 +98,7 @@ def run_part(experiment: Experiment, part: str, days: pd.DataFrame) -> None:
     methods: dict[str, Any] = {
         name: eb.EvoBoostRegressor(name, HIDDEN, **experiment.settings) for name in names
     }
+    methods |= experiment.own_methods()
     # Unscaled, volumes of 1e11 would make the solver drop the prices as rounding noise.
     methods["linear"] = make_pipeline(StandardScaler(), LinearRegression())
     if part != "levels":
@@ -107,7 +108,8 @@ def run_part(experiment: Experiment, part: str, days: pd.DataFrame) -> None:
         methods["the planted signal"], y = Oracle(-1), y * planted_factor(returns)
     # By time, `compare` adds the previous row's target, which is yesterday's open.
     x = levels if part == "levels" else returns
-    result = experiment.compare(part, methods, x, y, splits="time", equal_budget=part != "planted")
+    matched = [] if part == "planted" else ["mea-bp-adaboost"]
+    result = experiment.compare(part, methods, x, y, splits="time", equal_budget=matched)
     experiment.figure(f"{part}_errors", plot_errors(result, days.index[2:]))
 
 

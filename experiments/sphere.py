@@ -21,8 +21,11 @@ def main() -> None:
     experiment = Experiment(options("sphere", __doc__, seeds=10).parse_args())
     methods = {name: eb.EvoBoostRegressor(name, HIDDEN, **experiment.settings) for name in RECIPES}
     x, y = sphere()
-    result = experiment.compare("sphere", methods, x, y, test_fraction=TEST_FRACTION, metric="mae")
-    experiment.figure("convergence", plots.convergence(result))
+    split = {"test_fraction": TEST_FRACTION, "metric": "mae"}
+    methods |= experiment.own_methods()
+    result = experiment.compare("sphere", methods, x, y, equal_budget=[RECIPES[-1]], **split)
+    curves = {name: runs for name, runs in result.records.items() if "bp" in name}
+    experiment.figure("convergence", plots.convergence(curves))
     predicted = result.records["mea-bp-adaboost"][0].prediction.values
     figure = plots.residuals(y[result.splits[0].test], predicted, name="y", title="mea-bp-adaboost")
     experiment.figure("residuals", figure)

@@ -39,7 +39,9 @@ def main() -> None:
         noisy = make_friedman1(500, noise=1.0, random_state=0)
     experiment = Experiment(arguments)
     compared = methods(**experiment.settings)
-    experiment.compare("noisy", compared, *noisy, equal_budget=["replicas"])
+    experiment.compare(
+        "noisy", compared | experiment.own_methods(), *noisy, equal_budget=["replicas"]
+    )
     if not experiment.quick:  # the sphere's own experiment has its restarts
         split = {"test_fraction": TEST_FRACTION, "metric": "mae"}
         experiment.compare("sphere", compared, *sphere(), equal_budget=False, **split)

@@ -1,33 +1,24 @@
-"""evoboost beside its peers, cold and warm. Writes speed.md and speed.png for the docs.
-
-Run it once in each environment: results are kept by JAX version, and both files show them all.
-"""
+"""evoboost beside its peers, cold and warm. Prints the tables behind docs/speed.md."""
 
 import argparse
 import importlib
 import warnings
 from pathlib import Path
 
-import jax
-import numpy as np
 import pandas as pd
 from races.race import Race
-from races.report import TITLES, page, plot
+from races.report import tables
 from sklearn.exceptions import ConvergenceWarning
 from timing import machine
 
-PARTS = tuple(TITLES)
+PARTS = ("searches", "g3", "lm", "boosting", "cold", "reuse", "catalogue")
 
 
 def as_row(race: Race) -> dict[str, object]:
-    speed_up = race.theirs.seconds / race.ours.seconds
-    verdict = "error higher" if race.ours.error > race.theirs.error else "yes"
     return {
         "case": race.case,
         "peer": race.peer,
-        "speed-up": speed_up,
-        "target": race.target,
-        "met": "" if np.isnan(race.target) else verdict if speed_up >= race.target else "no",
+        "speed-up": race.theirs.seconds / race.ours.seconds,
         "seconds": race.ours.seconds,
         "peer's seconds": race.theirs.seconds,
         "first call": race.ours.first,
@@ -43,8 +34,7 @@ def run_part(part: str, args: argparse.Namespace) -> None:
     for race in importlib.import_module(f"races.{part}").run(args):
         rows.append(as_row(race))
         print(*(v if isinstance(v, str) else f"{v:.3g}" for v in rows[-1].values()), sep=" | ")
-    table = pd.DataFrame(rows).assign(part=part, jax=jax.__version__)
-    table.to_csv(args.out / f"{part}, jax {jax.__version__}.csv", index=False)
+    pd.DataFrame(rows).assign(part=part).to_csv(args.out / f"{part}.csv", index=False)
 
 
 def main() -> None:
@@ -59,10 +49,8 @@ def main() -> None:
     print(machine())
     for part in args.parts:
         run_part(part, args)
-    kept = [path for part in PARTS for path in sorted(args.out.glob(f"{part}, *.csv"))]
-    table = pd.concat(map(pd.read_csv, kept), ignore_index=True)
-    (args.out / "speed.md").write_text(page(table), encoding="utf-8")
-    plot(table).savefig(args.out / "speed.png", dpi=110)
+    kept = [path for part in PARTS if (path := args.out / f"{part}.csv").exists()]
+    print(tables(pd.concat(map(pd.read_csv, kept), ignore_index=True)))
 
 
 if __name__ == "__main__":

@@ -44,4 +44,4 @@ def run(args: argparse.Namespace) -> Iterator[Race]:
                 break
         rounds, steps = best = min(tried, key=lambda setting: tried[setting].error)
         case = f"boosting, {name} ({rounds} rounds of {steps} steps)"
-        yield Race(case, "scikit-learn AdaBoost", tried[best], theirs, 5, "boosting")
+        yield Race(case, "scikit-learn AdaBoost", tried[best], theirs, "boosting")

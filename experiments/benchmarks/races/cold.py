@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import itertools
 import os
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from timing import timed
 
 from races.race import Lap, Race
 
-REPEATS = 5
+REPEATS = 3
 FIRST_CALL = """
 from races import evosax_peers, numpy_peers, searches, task
 from timing import timed
@@ -29,9 +30,12 @@ GA_RUNS = {
 }
 FIT = """
 import sys, pandas, {}
-table = pandas.read_csv(sys.argv[1])
-{}.fit(table.iloc[:, :-1], table.iloc[:, -1])
+table, rows, columns = pandas.read_csv(sys.argv[1]), *map(int, sys.argv[2:])
+X, y = table.iloc[:, :-1], table.iloc[:, -1]
+X = X.assign(extra=X.iloc[:, 0] / X.iloc[:, 3]).iloc[:, :columns]
+{}.fit(X[:rows], y[:rows]).predict(X[rows:])
 """
+SHAPE, OTHER_SHAPE = (900, 8), (840, 9)
 AUTO = FIT.format("evoboost", "evoboost.EvoBoostRegressor()")
 CATBOOST = FIT.format(
     "catboost", "catboost.CatBoostRegressor(verbose=0, allow_writing_files=False)"
@@ -73,22 +77,40 @@ def commands(table: Path, series: Path, folder: Path) -> dict[str, list[object]]
     }
 
 
+def against_catboost(table: Path, folder: Path) -> Iterator[Race]:
+    """Each round starts with an empty cache, which only its first process fills."""
+    caches = (str(folder / f"cache {number}") for number in itertools.count())
+    environment = {}
+
+    def first_ever() -> float:
+        environment["EVOBOOST_CACHE_DIR"] = next(caches)
+        return later(SHAPE)
+
+    def later(shape: tuple[int, int]) -> float:
+        return whole_process("-c", AUTO, table, *shape, **environment)()
+
+    fit = ["-m", "evoboost.cli", "fit", *commands(table, table, folder)["fit"]]
+    python(*fit, EVOBOOST_CACHE_DIR=str(folder / "shell"))
+    lap = in_turns(
+        {
+            "the first ever": first_ever,
+            "one on {} × {}".format(*OTHER_SHAPE): lambda: later(OTHER_SHAPE),
+            "a later one": lambda: later(SHAPE),
+            "evoboost fit": whole_process(*fit, EVOBOOST_CACHE_DIR=str(folder / "shell")),
+            "CatBoost": whole_process("-c", CATBOOST, table, *SHAPE),
+        }
+    )
+    theirs = lap.pop("CatBoost")
+    yield from (Race(f"process: {case}", "CatBoost", own, theirs) for case, own in lap.items())
+
+
 def run(args: argparse.Namespace) -> Iterator[Race]:
     first = in_turns({name: first_call(call) for name, call in GA_RUNS.items()})
-    for peer, target in (("pymoo", 1), ("evosax, flax MLP", 2)):
-        yield Race("first GA run, 300 × 550, 14-9-5", peer, first["ours"], first[peer], target)
+    for peer in ("pymoo", "evosax, flax MLP"):
+        yield Race("first GA run, 300 × 550, 14-9-5", peer, first["ours"], first[peer])
     table = args.data / "regression" / "concrete.csv"
     with tempfile.TemporaryDirectory() as folder:
-        lap = in_turns(
-            {
-                "first": whole_process("-c", AUTO, table),
-                "later": whole_process("-c", AUTO, table, EVOBOOST_CACHE_DIR=folder),
-                "theirs": whole_process("-c", CATBOOST, table),
-            }
-        )
-        for which, target in (("first", 1 / 6), ("later", 1 / 3)):
-            case = f"{which} process, auto on concrete"
-            yield Race(case, "CatBoost", lap[which], lap["theirs"], target)
+        yield from against_catboost(table, Path(folder))
         series, months = Path(folder, "series.csv"), np.arange(400)
         values = months / 50 + np.sin(months / 1.91) + np.random.default_rng(0).normal(0, 0.1, 400)
         np.savetxt(series, values, header="value", comments="")

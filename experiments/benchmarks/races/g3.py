@@ -21,4 +21,4 @@ def run(args: argparse.Namespace) -> Iterator[Race]:
         return minimize(problem, G3PCX(sampling=start), ("n_eval", ours), seed=seed).F[0]
 
     lap = laps({"ours": lambda seed: solve(ellipsoid, seed).loss, "pymoo": pymoo_run}, args.seeds)
-    yield Race("G3, ellipsoid", "pymoo G3PCX", lap["ours"], lap["pymoo"], 50)
+    yield Race("G3, ellipsoid", "pymoo G3PCX", lap["ours"], lap["pymoo"])

@@ -130,4 +130,4 @@ def run(args: argparse.Namespace) -> Iterator[Race]:
         mean = {n: Lap(*np.exp(np.log([s[n] for s in starts]).mean(axis=0))) for n in starts[0]}
         lap = {name: mean[name]._replace(first=starts[0][name].first) for name in mean}
         case = "LM, {1} rows, {2}-{3}-{4}".format(*task)
-        yield from (Race(case, peer, lap["ours"], lap[peer], 5) for peer in SOLVERS)
+        yield from (Race(case, peer, lap["ours"], lap[peer]) for peer in SOLVERS)

@@ -19,16 +19,12 @@ class Lap(NamedTuple):
 
 
 class Race(NamedTuple):
-    """evoboost against a peer. `target` is the speed-up aimed at, if there is one.
-
-    The speed-ups of the races in a `series` are also given as a geometric mean.
-    """
+    """evoboost against a peer. The speed-ups of a `series` are also given as a geometric mean."""
 
     case: str
     peer: str
     ours: Lap
     theirs: Lap
-    target: float = math.nan
     series: str = ""
 
 

@@ -1,6 +1,7 @@
 """What follows a fit: prediction, loading, and the studies that fit many times."""
 
 import argparse
+import functools
 import pickle
 import tempfile
 import time
@@ -21,13 +22,11 @@ from races.race import Lap, Race, laps
 BATCHES = (1, 100, 45_000)
 
 
-def race(
-    case: str, peer: str, ours: Callable, theirs: Callable, seeds: int, *target: float
-) -> Race:
+def race(case: str, peer: str, ours: Callable, theirs: Callable, seeds: int) -> Race:
     """A race between two jobs that have no error to report."""
     jobs = {"ours": ours, "theirs": theirs}
     lap = laps({name: lambda _, job=job: (job(), np.nan)[1] for name, job in jobs.items()}, seeds)
-    return Race(case, peer, lap["ours"], lap["theirs"], *target)
+    return Race(case, peer, lap["ours"], lap["theirs"])
 
 
 def busy_cores(case: str, job: Callable[[], Any]) -> Race:
@@ -43,7 +42,7 @@ def after_a_fit(method: str, peer: Any, X: Any, y: np.ndarray, folder: Path) -> 
         batch = X.sample(rows, replace=True, random_state=0)
         jobs = (lambda m=m, batch=batch: m.predict(batch) for m in (model, peer))
         case, repeats = f"predict {rows:,} rows, {method}", 101 if rows < 1000 else 3
-        yield race(case.replace(" 1 rows", " 1 row"), name, *jobs, repeats, *[1] * (rows == 1))
+        yield race(case.replace(" 1 rows", " 1 row"), name, *jobs, repeats)
     eb.save(model, folder / method)
     pickled = pickle.dumps(peer)
     jobs = lambda: eb.load(folder / method), lambda: pickle.loads(pickled)
@@ -54,7 +53,7 @@ def run(args: argparse.Namespace) -> Iterator[Race]:
     X, y, *_ = next(splits(args.data, "concrete", 1))
     peer = mlp_adaboost().fit(X, y)
     with tempfile.TemporaryDirectory() as folder:
-        for method in ("auto", "bp-adaboost", "mea-bp-adaboost"):
+        for method in ("auto", "mea-bp-adaboost"):
             yield from after_a_fit(method, peer, X, y, Path(folder))
     yield race(
         "compare, bp-adaboost, 5 seeds",
@@ -65,7 +64,9 @@ def run(args: argparse.Namespace) -> Iterator[Race]:
     )
     committee = eb.EvoBoostRegressor("mea-bp-adaboost", members=6)
     yield busy_cores("a committee of 6", lambda: committee.fit(X, y))
-    yield busy_cores("compare, 30 seeds", lambda: eb.compare(["ga-bp"], X, y, 30))
+    for method in ("ga-bp", "evoboost"):
+        study = functools.partial(eb.compare, [method], X, y, 30)
+        yield busy_cores(f"compare, {method}, 30 seeds", study)
     series = np.sin(np.arange(2000) / 7) + np.random.default_rng(0).normal(0, 0.1, 2000)
     windows = np.lib.stride_tricks.sliding_window_view(series, 13)
 

@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-import math
 from collections.abc import Callable, Iterator
 
 import jax
@@ -28,32 +27,28 @@ def evoboost_run(search: eb.Search, task: Task) -> Callable[[int], Array]:
 def against_evosax(name: str, task: Task, seeds: int) -> Iterator[Race]:
     search = getattr(eb, name)(population=task.population)
     peer = functools.partial(evosax_run(name, task), rates=best_rates(name, task))
-    runs = {"ours": evoboost_run(search, task), "evosax": peer}
-    lap = laps(runs | ({"MEA": evoboost_run(eb.MEA(), task)} if name == "GA" else {}), seeds)
-    aim = (3, f"{name} against evosax") if task in TASKS else ()
-    yield Race(f"{name}, {task}", "evosax, flax MLP", lap["ours"], lap["evosax"], *aim)
-    if name == "GA":
-        mea, ga = (lap[name]._replace(error=math.nan) for name in ("MEA", "ours"))
-        yield Race(f"MEA, {task}", "evoboost's GA", mea, ga, 1 if aim else math.nan)
+    lap = laps({"ours": evoboost_run(search, task), "evosax": peer}, seeds)
+    series = f"{name} against evosax" if task in TASKS else ""
+    yield Race(f"{name}, {task}", "evosax, flax MLP", lap["ours"], lap["evosax"], series)
 
 
 def against_the_rest(name: str, task: Task, seeds: int) -> Iterator[Race]:
     case, rates = f"{name}, {task}", best_rates(name, task)
     ours = {"ours": evoboost_run(getattr(eb, name)(population=task.population), task)}
-    for borrows, peer, target in (
-        (False, "evosax, hand-tuned loss", 2),
-        (True, "the same, with evoboost's generator and XLA options", math.nan),
+    for borrows, peer in (
+        (False, "evosax, hand-tuned loss"),
+        (True, "the same, with evoboost's generator and XLA options"),
     ):
         runs = {str(chunk): evosax_run(name, task, chunk, borrows) for chunk in CHUNKS}
         lap = laps(
             ours | {c: functools.partial(run, rates=rates) for c, run in runs.items()}, seeds
         )
-        yield Race(case, peer, lap["ours"], min(lap[chunk] for chunk in runs), target)
+        yield Race(case, peer, lap["ours"], min(lap[chunk] for chunk in runs))
     runs = {
         peer: functools.partial(run, name, task) for peer, run in numpy_peers.PEERS[name].items()
     }
     lap = laps(ours | runs, min(seeds, 3))
-    yield from (Race(case, peer, lap["ours"], lap[peer], 10) for peer in runs)
+    yield from (Race(case, peer, lap["ours"], lap[peer]) for peer in runs)
 
 
 def run(args: argparse.Namespace) -> Iterator[Race]:
