@@ -11,11 +11,11 @@ _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> object:
+    if not gc.isenabled():
+        return _load(name)
     # Importing makes many objects and frees none, so a fifth of its time would go to collecting.
-    was_collecting = gc.isenabled()
     gc.disable()
     try:
         return _load(name)
     finally:
-        if was_collecting:
-            gc.enable()
+        gc.enable()

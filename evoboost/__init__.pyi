@@ -28,6 +28,7 @@ from .core.losses import Loss as Loss
 from .core.losses import Quantile as Quantile
 from .core.losses import SquaredError as SquaredError
 from .core.model import Model as Model
+from .core.model import Padded as Padded
 from .designing.design import design as design
 from .designing.suggest import suggest as suggest
 from .estimators.classifier import EvoBoostClassifier as EvoBoostClassifier

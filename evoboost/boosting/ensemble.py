@@ -155,9 +155,8 @@ class Ensemble(Model):
 def rounds_in_use(model: Predictor) -> int:
     """The last round with a vote in any boosted ensemble that a model holds; 0 without one."""
     boosted = filter(_is_boosted, jax.tree.leaves(model, is_leaf=_is_boosted))
-    return max(
-        (np.nonzero(np.asarray(e.votes))[-1].max(initial=-1) + 1 for e in boosted), default=0
-    )
+    lasts = (np.nonzero(np.asarray(own.votes))[-1].max(initial=-1) for own in boosted)
+    return int(max(lasts, default=-1)) + 1
 
 
 def after_round(model: Predictor, count: int) -> Predictor:

@@ -30,9 +30,8 @@ class Inputs(NamedTuple):
     ) -> "Inputs":
         """With random pairs as the first formulas. A column of zeros is never offered."""
         is_used = jnp.any(x != 0, axis=1)
-        fitness = jnp.where(is_used.at[0].set(is_used[0] | ~jnp.any(is_used)), 0, -jnp.inf).astype(
-            x.dtype
-        )
+        is_used = is_used.at[0].set(is_used[0] | ~jnp.any(is_used))  # there must be one to offer
+        fitness = jnp.where(is_used, 0, -jnp.inf).astype(x.dtype)
         population, children = (settings.population, settings.children) if settings else (0, 0)
         formulas = random_pairs(key, population, _odds(fitness))
         return Inputs(

@@ -74,7 +74,7 @@ class Blend(Model):
     def _in_parts(self, x: Table) -> Table | None:
         if type(self) is not Blend or not isinstance(self.pool, Pool):
             return None
-        counted = self.pool.shares > 0
+        counted = np.asarray(self.pool.shares) != 0
         outputs = [predict_rows(model, x) for model in itertools.compress(self.members, counted)]
         joined = np.zeros((len(x), len(counted), outputs[0].shape[1]))
         joined[:, counted] = np.stack(outputs, axis=1)

@@ -10,8 +10,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from evoboost.boosting.combiners import MERGES, Combiner, check_combiner, combine
 from evoboost.boosting.median import Combined, Predictions
+from evoboost.compiler.capacity import check_memory
 from evoboost.core.data import Data
-from evoboost.core.memory import check_memory
 
 MOST_RECOMBINATIONS = 100
 

@@ -158,7 +158,7 @@ def _gathered(
 
 def _fitted(model: Predictor, report: Report) -> Fitted:
     """A model with NaN weights would spoil the blend, so its held-out predictions are void."""
-    broken = any(np.isnan(leaf).any() for leaf in float_leaves(model))
+    broken = any(np.isnan(np.asarray(leaf)).any() for leaf in float_leaves(model))
     return Fitted(model, report, np.asarray(report.held_out) + (np.nan if broken else 0))
 
 

@@ -1,6 +1,7 @@
 """Names a call of evoboost's own code in a way that holds across processes, without tracing it."""
 
 import contextlib
+import functools
 import hashlib
 import inspect
 import io
@@ -9,9 +10,10 @@ import marshal
 import operator
 import pickle
 import sys
+import threading
 import types
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +22,11 @@ LIBRARIES = ("equinox", "jax", "numpy", "optax")
 KNOWN = frozenset({"builtins", "evoboost", "functools", "jaxlib", *LIBRARIES})
 
 ANNOTATIONS = types.GenericAlias, types.UnionType
+NAMED_CODE = type, types.FunctionType, type(functools.cache(len))  # pickled by their names alone
 
-_digests: dict[str, tuple[list, str]] = {}
+# Set once evoboost's code has changed in this process. JAX may then reuse traces of the old code.
+edited = threading.Event()
+_digests: dict[str, "_Digest"] = {}
 
 
 def name_of_call(call: object) -> bytes | None:
@@ -47,7 +52,7 @@ def code_in_memory() -> dict[str, str]:
 
 class _OfKnownCode(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
-        named = obj if isinstance(obj, type | types.FunctionType) else type(obj)
+        named: Any = obj if isinstance(obj, NAMED_CODE) else type(obj)
         package = named.__module__.partition(".")[0]
         # Pickle cannot name these types, nor the annotations that a bound method carries.
         if (
@@ -61,31 +66,64 @@ class _OfKnownCode(pickle.Pickler):
         return NotImplemented
 
 
+def _functions(value: object) -> list[types.FunctionType]:
+    """A decorator's own code says nothing of the function inside it, so both are given."""
+    value = value.fget if isinstance(value, property) else value
+    if isinstance(value, type) or not callable(value):
+        return []
+    return [own for own in (value, inspect.unwrap(value)) if isinstance(own, types.FunctionType)]
+
+
 def _definitions(value: object) -> Iterator[types.CodeType | str]:
-    """The code of the functions in a value, and the text of its numbers and strings."""
+    """The code and the defaults of the functions in a value, and the text of its constants."""
     if isinstance(value, int | float | str | np.generic):
         yield repr(value)
-    elif isinstance(value, tuple):
+    elif isinstance(value, np.ndarray):
+        yield repr(value.tolist())
+    elif isinstance(value, frozenset):
+        yield from sorted(map(repr, value))
+    elif isinstance(value, tuple | list):
         yield from itertools.chain.from_iterable(map(_definitions, value))
-    elif isinstance(value, property):
-        yield from _definitions(value.fget)
-    elif not isinstance(value, type) and callable(value):
-        # A decorator's own code says nothing of the function inside it.
-        for function in (value, inspect.unwrap(value)):
-            if isinstance(function, types.FunctionType):
-                yield from (function.__code__, *_definitions(function.__defaults__))
+    for function in _functions(value):
+        defaults = function.__defaults__, list((function.__kwdefaults__ or {}).values())
+        yield from (function.__code__, *_definitions(defaults))
+
+
+def _parts(module: types.ModuleType) -> list:
+    """A module's functions and constants, and what its classes and its tables hold."""
+    parts = [part for key, part in vars(module).copy().items() if key.isupper() or callable(part)]
+    classes = [own for own in parts if isinstance(own, type) and own.__module__ == module.__name__]
+    tables = [part for part in parts if type(part) is dict]
+    members = [member for own in classes for member in vars(own).values()]
+    return parts + members + [part for table in tables for part in (*table, *table.values())]
+
+
+class _Digest(NamedTuple):
+    """It holds until a part is replaced, or the code inside a function, as a notebook may do."""
+
+    text: str
+    parts: list[object]
+    functions: list[types.FunctionType]
+    codes: list[types.CodeType]
+
+    @staticmethod
+    def of(parts: list[object]) -> "_Digest":
+        # Later formats of marshal depend on how often each part is referred to.
+        text = hashlib.sha256(marshal.dumps(list(_definitions(parts)), 2)).hexdigest()
+        functions = [function for part in parts for function in _functions(part)]
+        return _Digest(text, parts, functions, [function.__code__ for function in functions])
+
+    def holds_for(self, parts: list[object]) -> bool:
+        now = [*parts, *(function.__code__ for function in self.functions)]
+        then = [*self.parts, *self.codes]
+        return len(now) == len(then) and all(map(operator.is_, now, then))
 
 
 def _module_digest(module: types.ModuleType) -> str:
-    """Of a module's functions, classes and constants. It is kept until one of them is replaced."""
-    name = module.__name__
-    parts = [part for key, part in vars(module).copy().items() if key.isupper() or callable(part)]
-    own = [vars(part) for part in parts if isinstance(part, type) and part.__module__ == name]
-    tables = [part for part in parts if type(part) is dict]
-    parts += [part for holder in (*own, *tables) for part in holder.values()]
-    seen, digest = _digests.get(name, ([], ""))
-    if len(seen) != len(parts) or not all(map(operator.is_, seen, parts)):
-        # Later formats of marshal depend on how often each part is referred to.
-        digest = hashlib.sha256(marshal.dumps(list(_definitions(tuple(parts))), 2)).hexdigest()
-        _digests[name] = parts, digest
-    return digest
+    parts, before = _parts(module), _digests.get(module.__name__)
+    if before is not None and before.holds_for(parts):
+        return before.text
+    _digests[module.__name__] = digest = _Digest.of(parts)
+    if before is not None and before.text != digest.text:
+        edited.set()
+    return digest.text

@@ -13,7 +13,7 @@ import equinox as eqx
 import jax
 import jax.core
 import jax.numpy as jnp
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, jaxprs_in_params
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, jaxprs_in_params  # pyright: ignore
 
 Result = TypeVar("Result")
 Param = TypeVar("Param")

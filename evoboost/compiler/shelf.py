@@ -27,11 +27,12 @@ import jax.numpy as jnp
 import numpy as np
 import platformdirs
 from jax.experimental import serialize_executable
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal  # pyright: ignore
 from jax.stages import Compiled, Lowered, Traced
 from jaxtyping import PyTree
 
-from evoboost.compiler.identity import code_in_memory, name_of_call
+from evoboost.compiler.capacity import capacity
+from evoboost.compiler.identity import code_in_memory, edited, name_of_call
 from evoboost.compiler.options import Options
 
 FOLDER = "EVOBOOST_CACHE_DIR"
@@ -67,10 +68,12 @@ def compile_or_load(
     `call` holds all that decides the program, and `trace` gives it with its outline.
     """
     folder, index = _folder(), None
+    code = code_in_memory() if folder else {}  # before any trace, so that an edit is noticed
     if folder is not None and (name := name_of_call(call)) is not None:
-        index = folder / _digest(name, options).hexdigest()
+        # Tracing is what checks that a call fits in memory.
+        index = folder / _digest((name, capacity()), options).hexdigest()
         with contextlib.suppress(Exception):
-            card, code = pickle.loads(_read(index)), code_in_memory()
+            card = pickle.loads(_read(index))
             if all(code.get(module, digest) == digest for module, digest in card.code.items()):
                 return _load(folder, card)
     traced, outline = trace()
@@ -87,8 +90,9 @@ def compile_or_load(
         with contextlib.suppress(Exception):
             _store(folder / file, _serialised(program.executable))
     if index is not None:
+        card = card._replace(code=code_in_memory())  # tracing may have imported more
         with contextlib.suppress(Exception):
-            _store_card(index, card._replace(code=code_in_memory()))
+            _store_card(index, card)
     return program
 
 
@@ -104,9 +108,9 @@ def _load(folder: Path, card: _Card) -> Program:
 
 
 def _store_card(index: Path, card: _Card) -> None:
-    """Only if its types and its outline come back the same."""
+    """Only if its code is surely the code that was traced, and it comes back the same."""
     content = pickle.dumps(card)
-    if jax.tree.flatten(pickle.loads(content)) == jax.tree.flatten(card):
+    if not edited.is_set() and jax.tree.flatten(pickle.loads(content)) == jax.tree.flatten(card):
         _store(index, content)
 
 

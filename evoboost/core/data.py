@@ -231,7 +231,7 @@ def _check_shapes(data: Data) -> None:
 
 def _check_values(data: Data) -> None:
     for name, values in (("x", data.x), ("y", data.y), ("weight", data.weight)):
-        bad = np.argwhere(~np.isfinite(values))
+        bad = np.argwhere(~np.isfinite(np.asarray(values)))
         if len(bad):
             raise ValueError(f"{name} is NaN or infinite in row {bad[0, 0]}.")
     if np.any(data.weight < 0):

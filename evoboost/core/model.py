@@ -127,7 +127,20 @@ def _predict_block(
 
 
 class Padded(Model):
-    """A model that was trained with columns of zeros after the inputs, to share its programs."""
+    """A model that was trained with columns of zeros after the inputs, to share its programs.
+
+    Args:
+        model: reads the inputs and then the zeros.
+        extra: the number of zeros.
+
+    Returns:
+        A `Model` of the inputs alone. The `model_` of `auto` and of `evoboost` is one.
+
+    Example:
+        >>> padded = eb.Padded(eb.MLP(6, 5, 1, key=key), extra=4)
+        >>> padded(jnp.ones(2)).shape
+        (1,)
+    """
 
     model: Predictor
     extra: int = eqx.field(static=True)
@@ -155,17 +168,17 @@ def with_precise_parts(model: Predictor) -> tuple[Predictor, np.dtype]:
 
 
 def predict_rows(model: Predictor, x: Table) -> Table:
-    """The outputs for a NumPy table, as float64. Padded blocks let any length reuse a program."""
+    """The outputs for a NumPy table, as float64. Tables of any length share a few programs."""
     if isinstance(model, Padded):
         return predict_rows(model.model, np.pad(x, [(0, 0), (0, model.extra)]))
     if len(x) <= 2 * SHORT_BLOCK:
-        return _in_blocks(model, x, SHORT_BLOCK)
+        return _predict_blocks(model, x, SHORT_BLOCK)
     if isinstance(model, Model) and (outputs := model._in_parts(x)) is not None:
         return outputs
-    return _in_blocks(model, x, MIDDLE_BLOCK if len(x) <= 2 * LONG_BLOCK else LONG_BLOCK)
+    return _predict_blocks(model, x, MIDDLE_BLOCK if len(x) <= 2 * LONG_BLOCK else LONG_BLOCK)
 
 
-def _in_blocks(model: Predictor, x: Table, block: int) -> Table:
+def _predict_blocks(model: Predictor, x: Table, block: int) -> Table:
     rows = len(x)
     columns = np.zeros((x.shape[1], rows + -rows % block), float_leaves(model)[0].dtype)
     model, precision = with_precise_parts(model)

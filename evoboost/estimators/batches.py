@@ -30,6 +30,7 @@ def pad_table(data: Data, least: int = 0) -> Data:
     rows, inputs = max(len(data.x), least), data.x.shape[1]
     if rows > MOST_PADDED_ROWS:
         return pad_rows(data, least)
+    # Two sizes in each doubling of the rows, and four for the columns, within bounds on the waste.
     rows += -rows % int(np.clip(2 ** (rows.bit_length() - 2), 32, 256))
     extra = -inputs % (6 if inputs <= 24 else max(8, 2 ** (inputs.bit_length() - 3)))
     return pad_rows(data.replace(x=np.pad(data.x, [(0, 0), (0, extra)])), rows)

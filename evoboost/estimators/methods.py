@@ -60,7 +60,8 @@ class Settings(NamedTuple):
             return self._train_best_size(data, units, padded_to)
         rng = np.random.default_rng(self.seed)
         key = from_words(rng.integers(2**32, size=2, dtype=np.uint32))
-        pad = pad_table if ignores_zero_columns(self.method) else pad_rows
+        pads_columns = ignores_zero_columns(self.method)
+        pad = pad_table if pads_columns else pad_rows
         padded = pad(data, padded_to)
         network, trainer, dtype = self._recipe(key, padded)
         extra = padded.x.shape[1] - data.x.shape[1]
@@ -81,9 +82,8 @@ class Settings(NamedTuple):
             )
         held_out = held_out_predictions(model, report, padded)[: len(data.y)]
         choices = trainer.choices(report, data.loss) if isinstance(trainer, Stack) else None
-        return Outcome(
-            Padded(model, extra) if extra else model, without_held_out(report), held_out, choices
-        )
+        model = Padded(model, extra) if pads_columns else model
+        return Outcome(model, without_held_out(report), held_out, choices)
 
     def _train_best_size(self, data: Data, units: Units, padded_to: int) -> Outcome:
         """The fit that the best size would give if the user had set it, with the sweep noted."""

@@ -122,7 +122,7 @@ def _fit_trend(
     return trend, ridge.held_out[:, 0]
 
 
-def _knots(clue: Values, ramps: int, least_width: float) -> list[float]:
+def _knots(clue: Values, ramps: int, least_width: float) -> list[np.float64]:
     """Quantiles of the clue, without those that follow the one before within `least_width`."""
     first, *others = np.quantile(clue, np.linspace(0.01, 0.99, ramps + 1))
     knots = [first]

@@ -119,6 +119,8 @@ def _ensemble(model: Ensemble, x: Step, prefix: str) -> Step:
 
 
 def _padded(model: Padded, x: Step, prefix: str) -> Step:
+    if not model.extra:
+        return _model(model.model, x, prefix)
     copy = np.eye(x.width + model.extra, x.width)
     layer = Linear(copy, np.zeros(len(copy)))  # pyright: ignore[reportArgumentType]
     return _model(model.model, _layer(f"{prefix}padded", layer, x), prefix)

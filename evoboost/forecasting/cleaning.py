@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 from evoboost.core.checks import warn_about_data
 from evoboost.forecasting.covariates import Table
 from evoboost.forecasting.history import History, Origins, Values
-from evoboost.forecasting.long_table import first_few
+from evoboost.forecasting.long_table import MOST_NAMED
 from evoboost.forecasting.outliers import (
     LEAST_JUDGED,
     WINDOW,
@@ -18,6 +18,7 @@ from evoboost.forecasting.outliers import (
     stands_out,
 )
 from evoboost.tables.missing import are_missing_codes, find_missing_codes
+from evoboost.tables.phrases import first_few
 
 Cells = Bool[np.ndarray, "times columns"]
 Ranges = Float[np.ndarray, "2 exogenous"]
@@ -116,5 +117,5 @@ def warn_of_cells(history: History, wild: Cells, series: Hashable = None) -> Non
         column += "" if series is None else f"{' of' if j else ''} {series!r}"
         warn_about_data(
             f"Read as missing, because they are far from the rest of {column}: "
-            f"{first_few(named, ', ')}."
+            f"{first_few(named, MOST_NAMED)}."
         )

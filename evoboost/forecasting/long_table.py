@@ -9,6 +9,7 @@ import pandas as pd
 from evoboost.core.checks import warn_about_data
 from evoboost.estimators.inputs import as_frame
 from evoboost.forecasting.timeline import refuse_repeats
+from evoboost.tables.phrases import first_few
 
 Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
@@ -130,17 +131,12 @@ def for_each(
 
 def report_failures(reasons: Mapping[Hashable, str], succeeded: int) -> None:
     """A warning that names the series left out, or an error if no other is left."""
-    listed = first_few([f"{name!r}: {reason}" for name, reason in reasons.items()], " ")
+    named = [f"{name!r}: {reason}" for name, reason in reasons.items()]
+    listed = first_few(named, MOST_NAMED, " ")
     if reasons and not succeeded:
         raise ValueError(next(iter(reasons.values())) if len(reasons) == 1 else listed)
     if reasons:
         warn_about_data(f"Left out {len(reasons)} of the series. {listed}")
-
-
-def first_few(items: list[str], separator: str) -> str:
-    """For a message: the first items, and how many more there are."""
-    more = f" and {len(items) - MOST_NAMED} more" if len(items) > MOST_NAMED else ""
-    return separator.join(items[:MOST_NAMED]) + more
 
 
 def repeated_ids(names: Iterable[Hashable], times: Sequence[pd.Index]) -> tuple[pd.Index, pd.Index]:

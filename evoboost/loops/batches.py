@@ -34,9 +34,9 @@ def largest_array_bytes(function: Callable[..., Any], *args: Any) -> int:
 
 
 def waits_for_host(function: Callable[..., Any], *args: Any) -> bool:
-    """Whether `function` has a loop of unknown length, which only the host can end."""
-    equations = _equations(jax.make_jaxpr(function)(*args).jaxpr)
-    return any(equation.primitive.name == "while" for equation in equations)
+    """Whether `function` calls Python, or has a loop of unknown length, which the host ends."""
+    names = {own.primitive.name for own in _equations(jax.make_jaxpr(function)(*args).jaxpr)}
+    return any(name == "while" or "callback" in name for name in names)
 
 
 def _equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:

@@ -50,7 +50,7 @@ class Embedding(NamedTuple):
 class Kernel(eqx.Module):
     """A smooth and a rough radial kernel on warped inputs, plus linear and additive terms.
 
-    Every field is a logarithm that starts at 0. Rows of `scale` and `relevance` are, in order,
+    Every field is the logarithm of a factor. Rows of `scale` and `relevance` are, in order,
     the smooth, rough, linear and additive parts. `shared` is the log odds of the share of the noise
     that the rows of a group have in common, which is all of it if they are copies.
     """
@@ -65,8 +65,12 @@ class Kernel(eqx.Module):
     @staticmethod
     def start(ramps: Ramps) -> "Kernel":
         """The kernel that the prior expects."""
-        shapes = (4,), (4, len(ramps.starts)), ramps.starts.shape, (2,), (), ()
-        return Kernel(*(jnp.zeros(shape, ramps.starts.dtype) for shape in shapes))
+        inputs, dtype = len(ramps.starts), ramps.starts.dtype
+        # `embed` shares the widths out among all inputs, but a constant one needs no share.
+        varying = jnp.sum(jnp.any(ramps.slopes > 0, axis=1), dtype=dtype)
+        scale = jnp.full(4, jnp.log(inputs / jnp.maximum(varying, 1)) / 2)
+        shapes = (4, inputs), ramps.starts.shape, (2,), (), ()
+        return Kernel(scale, *(jnp.zeros(shape, dtype) for shape in shapes))
 
     def limited(self) -> "Kernel":
         """The nearest kernel that is not too narrow to compute."""
@@ -122,9 +126,10 @@ class Kernel(eqx.Module):
         matrix = root[:, None] * signal * root[None] + jnp.where(together, shared * noise, 0)
         return add_to_diagonal(matrix, jnp.where(counted, (1 - shared) * noise + floor, 1))
 
-    def penalty(self) -> Float[Array, ""]:
+    def penalty(self, ramps: Ramps) -> Float[Array, ""]:
         """The negative log prior: inputs are alike, and warps are mild, until the data object."""
-        broad = jnp.sum(self.scale**2) + jnp.sum(self.variance**2) + self.noise**2 + self.shared**2
+        scale = self.scale - Kernel.start(ramps).scale
+        broad = jnp.sum(scale**2) + jnp.sum(self.variance**2) + self.noise**2 + self.shared**2
         relevance, warp = jnp.sum(self.relevance**2), jnp.sum(self.warp**2)
         return (broad / BROAD_PRIOR**2 + relevance / RELEVANCE_PRIOR**2 + warp / WARP_PRIOR**2) / 2
 

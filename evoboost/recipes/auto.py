@@ -82,7 +82,7 @@ def _on_formulas(request: Request) -> dict[str, Member]:
 
 def _gaussian_process(request: Request, effort: int) -> GaussianProcess:
     steps, block, units = {1: (36, 192, 512), 2: (80, 384, 1024), 3: (160, 640, 2048)}[effort]
-    rows, groups = len(request.data.x), request.data.groups
+    rows, groups = int(np.count_nonzero(request.data.weight)), request.data.groups
     distinct = rows if groups is None else min(rows, len(np.unique(groups)))
     few_rows = distinct < max(40 * inputs_in_use(request.data), 200) and rows < 4 * block
     return GaussianProcess(steps, block, units, _ramps(request, 8), refit=effort > 1 and few_rows)

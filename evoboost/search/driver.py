@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from evoboost.compiler import compiled
+from evoboost.compiler.capacity import check_memory
 from evoboost.compiler.keys import cheap_key, fold_key, from_words, split_key
 from evoboost.core.checks import check_count, check_kind, size_field
 from evoboost.core.history import History
-from evoboost.core.memory import check_memory
 from evoboost.core.trees import choose, flatten, take
 from evoboost.loops import iterate
 from evoboost.search.base import Genes, Population, Search, join

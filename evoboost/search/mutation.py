@@ -32,7 +32,8 @@ def non_uniform(key: PRNGKeyArray, genes: Genes, space: Space, spent: Float[Arra
 def gaussian(key: PRNGKeyArray, genes: Genes, space: Space, sigma: Array | float) -> Genes:
     """Add normal noise to every gene, with deviation `sigma` times the starting box's width."""
     # Drawn apart and as one vector, the noise fills a CPU's registers whatever the number of genes.
-    noise = jax.lax.optimization_barrier(jax.random.normal(cheap_key(key), genes.size, genes.dtype))
+    noise = jax.random.normal(cheap_key(key), (genes.size,), genes.dtype)
+    noise = jax.lax.optimization_barrier(noise)
     return genes + sigma * space.width * noise.reshape(genes.shape)
 
 

@@ -36,11 +36,11 @@ def timed(work: Callable[[], Result]) -> tuple[Result, Timing]:
 
 
 def _measure(work: Callable[[], Result]) -> tuple[Result, Timing]:
-    compilations = []
+    compilations = {COMPILE_EVENT: 0.0, NEW_PROGRAM: 0.0}
 
     def listen(event: str, duration_secs: float, **_: object) -> None:
-        if event in (COMPILE_EVENT, NEW_PROGRAM):
-            compilations.append(duration_secs)
+        if event in compilations:
+            compilations[event] += duration_secs
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     try:
@@ -49,4 +49,5 @@ def _measure(work: Callable[[], Result]) -> tuple[Result, Timing]:
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
-    return result, Timing(wall, cpu, float(sum(compilations)))
+    # A program that evoboost keeps and has to compile is in both counts.
+    return result, Timing(wall, cpu, max(compilations.values()))

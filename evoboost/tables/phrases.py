@@ -21,12 +21,12 @@ def quote(text: str) -> str:
 
 def listing(texts: Iterable[str]) -> str:
     """The first few texts, quoted, and how many more there are."""
-    return _first_few(list(map(quote, texts)))
+    return first_few(list(map(quote, texts)))
 
 
 def rows_named(numbers: Sequence[object] | np.ndarray) -> str:
     """`row 4`, `rows 4, 9`, and how many more there are after the first few."""
-    return f"row{'s' * (len(numbers) > 1)} {_first_few(numbers)}"
+    return f"row{'s' * (len(numbers) > 1)} {first_few(numbers)}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -39,6 +39,7 @@ def default_names(noun: str, count: int, *, alone: str) -> list[str]:
     return [f"{noun} {number + 1}" for number in range(count)] if count > 1 else [alone]
 
 
-def _first_few(items: Sequence[object] | np.ndarray) -> str:
-    more = f" and {len(items) - LISTED} more" if len(items) > LISTED else ""
-    return ", ".join(map(str, items[:LISTED])) + more
+def first_few(items: Sequence[object] | np.ndarray, most: int = LISTED, between: str = ", ") -> str:
+    """The first items, and how many more there are."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return between.join(map(str, items[:most])) + more

@@ -59,7 +59,7 @@ class Evidence(eqx.Module):
         block = rows.take(chosen)
         in_block, in_all = (jnp.sum(part.weight > 0, dtype=rows.x.dtype) for part in (block, rows))
         likelihood = flatten(likelihood_gradient(kernel, ramps, block, state.jitter))[0]
-        grad = likelihood + in_block / in_all * flatten(jax.grad(Kernel.penalty)(kernel))[0]
+        grad = likelihood + in_block / in_all * flatten(jax.grad(Kernel.penalty)(kernel, ramps))[0]
         change, optimiser = self._optimiser().update(grad, state.optimiser)
         # Without more noise, a block that failed to factorise would fail at every later step.
         settings, optimiser, jitter = choose(

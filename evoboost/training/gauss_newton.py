@@ -5,10 +5,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
+from evoboost.compiler.capacity import check_memory
 from evoboost.core.data import Columns
 from evoboost.core.linalg import add_to_diagonal, gram, inverse_root, product, solve_positive
 from evoboost.core.losses import SquaredError
-from evoboost.core.memory import check_memory
 from evoboost.core.model import Predictor
 from evoboost.core.trees import count_floats, flatten, weights_of
 from evoboost.loops.batches import sum_rows

@@ -131,7 +131,7 @@ def _mean_loss(prediction: HeldOut, data: Data) -> Float[Array, ""]:
 
 def as_evaluations(multiplications: float | Int[np.ndarray, ""], data: Data) -> float:
     """Work that is no network's pass, counted in passes of a network with ten hidden units."""
-    weights = REFERENCE_UNITS * (data.x.shape[1] + data.y.shape[1])
+    weights = REFERENCE_UNITS * (inputs_in_use(data) + data.y.shape[1])
     return float(multiplications / (np.count_nonzero(data.weight) * weights))
 
 

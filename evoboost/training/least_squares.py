@@ -4,10 +4,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from evoboost.compiler import compiled
+from evoboost.compiler.capacity import check_memory
 from evoboost.core.checks import check_rate
 from evoboost.core.data import Columns, Data, weighted_mean
 from evoboost.core.linalg import add_to_diagonal, gram, solve_positive
-from evoboost.core.memory import check_memory
 from evoboost.core.model import bytes_per_row
 from evoboost.loops.batches import map_rows
 from evoboost.networks.base import Linear, Network

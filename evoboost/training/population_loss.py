@@ -35,16 +35,13 @@ Line = Float[Array, "1 rows"]
 
 def population_loss(net: Predictor, rows: Columns) -> Float[Array, ""]:
     """`rows.training_loss(net)` up to rounding, for use under `vmap` and without a gradient."""
-    is_small = (
-        isinstance(net, Network) and ends_linearly(net) and net.readout.weight.size <= MOST_TERMS
-    )
-    if not (is_small and has_cpu_options()):
+    if not (has_cpu_options() and isinstance(net, Network) and _has_small_readout(net)):
         return rows.training_loss(net)
-    # A loop that had to find its weights in a chunk of the population would not be vectorised.
-    net = jax.lax.optimization_barrier(net)
-    size = bytes_per_row(net.columns, rows.x)
-    losses = map_rows(lambda block: _row_losses(net, rows.loss, *block), (rows.x, rows.y), size)
-    # Nor would one that was fused into the sum over the rows.
+    # The two barriers keep the loop over the rows by itself. XLA does not vectorise it if it is
+    # fused with picking the weights out of the population, or with the sum over the rows.
+    own: Network = jax.lax.optimization_barrier(net)
+    size = bytes_per_row(own.columns, rows.x)
+    losses = map_rows(lambda block: _row_losses(own, rows.loss, *block), (rows.x, rows.y), size)
     return jnp.sum(jax.lax.optimization_barrier(losses * rows.weight)) / jnp.sum(rows.weight)
 
 
@@ -53,7 +50,8 @@ def fill_registers(rows: Columns) -> Columns:
     extra = -len(rows.weight) % LANES
     x, y = (jnp.pad(part, [(0, 0), (0, extra)], "edge") for part in (rows.x, rows.y))
     pad = functools.partial(jnp.pad, pad_width=(0, extra))
-    return Columns(x, y, *jax.tree.map(pad, (rows.weight, rows.validation_weight)), rows.loss)
+    weight, held = jax.tree.map(pad, (rows.weight, rows.validation_weight))
+    return Columns(x, y, weight, held, rows.loss)
 
 
 @jax.jit  # traced once for all units
@@ -67,6 +65,10 @@ def quick_tanh(x: Array) -> Array:
     return x * numerator / denominator
 
 
+def _has_small_readout(net: Network) -> bool:
+    return ends_linearly(net) and net.readout.weight.size <= MOST_TERMS
+
+
 def _row_losses(net: Network, loss: Loss, x: Rows, y: Rows) -> Float[Array, " rows"]:
     units = _units(net, x)
     outputs = [_as_sum(output, units) for output in _separate(net.readout)]
@@ -77,9 +79,9 @@ def _row_losses(net: Network, loss: Loss, x: Rows, y: Rows) -> Float[Array, " ro
 
 def _units(net: Network, x: Rows) -> list[Line]:
     """The last hidden layer, unit by unit. XLA fuses no array that is read in over 15 places."""
-    if type(net) is not MLP or len(net.layers) > 1:
+    if type(net) is not MLP or len(net.layers) != 1:
         return _lines(net.feature_columns(x))
-    (layer,), is_quick = net.layers, net.activation == "tanh" and x.dtype == jnp.float32
+    layer, is_quick = net.layers[0], net.activation == "tanh" and x.dtype == jnp.float32
     if len(x) <= MOST_SUMMED_INPUTS:
         sums = [_as_sum(unit, _lines(x)) for unit in _separate(layer)]
     else:

@@ -42,6 +42,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="holds regression/")
     parser.add_argument("--out", type=Path, default=Path("results/speed"))
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="by default all")
+    sizes = ("tiny", "usual", "wide", "large")
+    parser.add_argument("--sizes", nargs="+", choices=sizes, default=sizes, help="of the catalogue")
     parser.add_argument("--seeds", type=int, default=9)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)

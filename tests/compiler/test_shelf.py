@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import evoboost as eb
-from evoboost.compiler import compiled, memory, shelf
+from evoboost.compiler import compiled, identity, memory, shelf
 from evoboost.core.model import predict_rows
 from evoboost.study.timing import timed
 from evoboost.training.ridge import LinearModel
@@ -114,14 +114,17 @@ def test_only_the_latest_programs_stay_in_memory(monkeypatch):
 def as_in_a_new_process(function, *args):
     """The result, and the number of programs that had to be traced for it."""
     memory._slot.cache_clear()
-    with mock.patch.object(memory, "_trace", wraps=memory._trace) as trace:
-        return function(*args), trace.call_count
+    traced = jax.stages.Traced
+    with mock.patch.object(traced, "lower", autospec=True, side_effect=traced.lower) as lower:
+        return function(*args), lower.call_count
 
 
 @pytest.fixture
 def own_memory(monkeypatch, folder):
     """So that the other tests' programs stay loaded."""
     monkeypatch.setattr(memory, "_slot", functools.cache(memory._slot.__wrapped__))
+    identity.code_in_memory()
+    identity.edited.clear()  # by the other tests' patches
 
 
 def short_fit():
@@ -160,6 +163,33 @@ def test_a_patched_evoboost_gets_programs_of_its_own(own_memory, monkeypatch, na
         patched.setattr(name, patch)
         assert last() == 0
     assert last() == 1
+
+
+def test_a_trace_left_over_from_a_patch_does_not_reach_later_processes(own_memory, folder):
+    def line(rows):
+        return LINE.columns(rows)
+
+    predict_rows(LINE, X[:, None])
+    with mock.patch("evoboost.networks.formulas.LARGEST", 1.5):
+        compiled(line)(X[None])
+    predict_rows(LINE, np.ones((100, 1), np.float32))
+    assert as_in_a_new_process(predict_rows, LINE, np.ones((100, 1), np.float32))[1] == 1
+    assert as_in_a_new_process(predict_rows, LINE, X[:, None])[1] == 0
+
+
+def test_code_replaced_inside_a_function_is_noticed(own_memory, monkeypatch):
+    def last():
+        return as_in_a_new_process(predict_rows, LINE, X[:, None])[0][-1, 0]
+
+    assert last() == 5
+    monkeypatch.setattr(LinearModel.columns, "__code__", (lambda self, x: x).__code__)
+    assert last() == 2
+
+
+def test_a_process_with_less_memory_traces_again_to_check_that_a_call_fits(own_memory):
+    predict_rows(LINE, X[:, None])
+    with mock.patch("psutil.virtual_memory", return_value=mock.Mock(total=10**8)):
+        assert as_in_a_new_process(predict_rows, LINE, X[:, None])[1] == 1
 
 
 FACTOR = 1

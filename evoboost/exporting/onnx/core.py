@@ -4,7 +4,7 @@ import equinox as eqx
 import jax
 import numpy as np
 import onnxruntime
-from jax.extend.core import ClosedJaxpr
+from jax.extend.core import ClosedJaxpr  # pyright: ignore
 
 from evoboost.core.model import SHORT_BLOCK, Predictor, columns_of, predict_rows, with_precise_parts
 from evoboost.core.trees import enable_precision, float_leaves
@@ -32,9 +32,8 @@ def add_core_model(node: Graph, model: Predictor, x: str, features: int) -> str:
 
 def _in_blocks(node: Graph, program: ClosedJaxpr, x: str) -> str:
     """A program takes a fixed number of rows, on its last axis, so the graph loops over blocks."""
-    (takes,), (gives,) = types = [
-        [(own.dtype, own.shape)] for own in (*program.in_avals, *program.out_avals)
-    ]
+    arrays: list = [*program.in_avals, *program.out_avals]
+    (takes,), (gives,) = types = [[(own.dtype, own.shape)] for own in arrays]
     rows = node("Shape", x, end=1)
     missing = node("Mod", node("Neg", rows), integers([SHORT_BLOCK]))
     pads = node("Concat", integers([0, 0]), missing, integers([0]), axis=0)

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal  # pyright: ignore
 
 from evoboost.exporting.onnx.graph import Graph, Operand, integers
 from evoboost.exporting.onnx.operations import OPERATIONS, Call

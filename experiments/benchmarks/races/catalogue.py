@@ -1,7 +1,7 @@
 """Every recipe, and each part that no recipe uses, on tiny, usual, wide and large tables.
 
 The peer is scikit-learn's MLP of ten tanh units with L-BFGS. The methods do unlike amounts of
-work, so the test errors stand beside the times and there is no target.
+work, so the test errors stand beside the times.
 """
 
 import argparse
@@ -33,7 +33,8 @@ def error_of(model: Any, x: np.ndarray, y: np.ndarray, seed: int) -> float:
 
 
 def run(args: argparse.Namespace) -> Iterator[Race]:
-    for size, (rows, inputs) in TABLES.items():
+    for size in args.sizes:
+        rows, inputs = TABLES[size]
         x, y = Task(1, TEST_ROWS + rows, inputs, 1, 1).table()
         mlp = MLPRegressor(hidden_layer_sizes=(10,), activation="tanh", solver="lbfgs")
         theirs = laps({"peer": functools.partial(error_of, mlp, x, y)}, 1)["peer"]

@@ -94,3 +94,17 @@ def test_an_input_that_only_names_groups_stays_within_the_limit_on_narrowness(mo
         KEY, Ramps.fit(data.x[data.weight > 0], 11), data
     )  # no other test's shapes
     assert np.max(kernel.scale[:, None] + kernel.relevance) == pytest.approx(1.0)
+
+
+def test_columns_of_zeros_change_neither_the_start_nor_the_prior():
+    x = np.random.default_rng(0).normal(size=(20, 1)).astype(np.float32)
+
+    @jax.jit
+    def start(ramps, x):
+        kernel = Kernel.start(ramps)
+        rows = kernel.embed(ramps, x.T)
+        return kernel.covariance(rows, np.ones(20), np.arange(20)), kernel.penalty(ramps)
+
+    plain, padded = (start(Ramps.fit(own, 3), own) for own in (x, np.pad(x, [(0, 0), (0, 5)])))
+    np.testing.assert_allclose(padded[0], plain[0], atol=1e-4)
+    assert plain[1] == padded[1] == 0

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import evoboost as eb
-from evoboost.core import memory
+from evoboost.compiler import capacity
 
 KEY = jax.random.key(0)
 
@@ -57,9 +57,9 @@ def test_the_limit_of_a_control_group_counts(groups, limits, tmp_path, monkeypat
     for name, text in {"cgroup": groups, **limits}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "cgroup")
-    monkeypatch.setattr(memory, "GROUPS", tmp_path)
+    monkeypatch.setattr(capacity, "OWN_GROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(capacity, "GROUPS", tmp_path)
     with pytest.raises(MemoryError, match=r"may use 0\.1 GB"):
         eb.minimize(jnp.sum, jnp.zeros(100), eb.GA(10**6), key=KEY, evaluations=10**6)
     (tmp_path / "cgroup").unlink()
-    assert memory.capacity() == psutil.virtual_memory().total
+    assert capacity.capacity() == psutil.virtual_memory().total
