@@ -1,4 +1,4 @@
-"""The XLA options that speed up small networks on a CPU. docs/scaling.md has what each gains."""
+"""The XLA options that speed up small networks on a CPU."""
 
 import functools
 
