@@ -93,9 +93,11 @@ def _parts(module: types.ModuleType) -> list:
     """A module's functions and constants, and what its classes and its tables hold."""
     parts = [part for key, part in vars(module).copy().items() if key.isupper() or callable(part)]
     classes = [own for own in parts if isinstance(own, type) and own.__module__ == module.__name__]
-    tables = [part for part in parts if type(part) is dict]
     members = [member for own in classes for member in vars(own).values()]
-    return parts + members + [part for table in tables for part in (*table, *table.values())]
+    # A table that was made from a set has another order in each process.
+    tables = [(own, sorted(own, key=str)) for own in parts if type(own) is dict]
+    entries = [part for own, keys in tables for key in keys for part in (key, own[key])]
+    return parts + members + entries
 
 
 class _Digest(NamedTuple):

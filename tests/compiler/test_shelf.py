@@ -1,6 +1,8 @@
 import functools
 import gc
 import os
+import subprocess
+import sys
 import weakref
 from unittest import mock
 
@@ -190,6 +192,26 @@ def test_a_process_with_less_memory_traces_again_to_check_that_a_call_fits(own_m
     predict_rows(LINE, X[:, None])
     with mock.patch("psutil.virtual_memory", return_value=mock.Mock(total=10**8)):
         assert as_in_a_new_process(predict_rows, LINE, X[:, None])[1] == 1
+
+
+DIGESTS = """
+import evoboost as eb
+from evoboost.compiler.identity import code_in_memory
+import evoboost.cli.app, evoboost.cli.fit
+[getattr(eb, name) for name in eb.__all__]
+print(sorted(code_in_memory().items()))
+"""
+
+
+def test_every_process_gives_the_same_code_the_same_digests():
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", DIGESTS], env=os.environ | {"PYTHONHASHSEED": seed}
+        )
+        for seed in "12"
+    )
+    assert b"evoboost.study.metrics" in first
+    assert first == second
 
 
 FACTOR = 1
