@@ -62,7 +62,7 @@ def solve_positive(matrix: Square, right: Float[Array, "n *m"]) -> Float[Array, 
 @one_at_a_time
 def inverse_root(matrix: Square) -> Square:
     """The upper R with RRᵀ = matrix⁻¹, or NaN as for `solve_positive`."""
-    return _invert_upper(cholesky(matrix).T)
+    return invert_upper(cholesky(matrix).T)
 
 
 def cholesky(matrix: Square) -> Square:
@@ -71,11 +71,11 @@ def cholesky(matrix: Square) -> Square:
     return jax.lax.linalg.cholesky(matrix.T, symmetrize_input=False)
 
 
-def _invert_upper(upper: Square) -> Square:
-    """Blockwise, since one solve against the identity spends most of its time on zeros."""
+def invert_upper(upper: Square) -> Square:
+    """The inverse, blockwise: one solve against the identity spends most of its time on zeros."""
     if len(upper) < LEAST_HALVED:
         return solve_triangular(upper.T, jnp.eye(len(upper), dtype=upper.dtype), lower=True).T
     half = len(upper) // 2
-    first, last = _invert_upper(upper[:half, :half]), _invert_upper(upper[half:, half:])
+    first, last = invert_upper(upper[:half, :half]), invert_upper(upper[half:, half:])
     corner = -product(product(first, upper[:half, half:]), last)
     return jnp.block([[first, corner], [jnp.zeros_like(corner.T), last]])

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import solve_triangular
+from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from evoboost.compiler import compiled
 from evoboost.compiler.keys import numpy_generator
 from evoboost.core.data import Data
-from evoboost.core.linalg import add_to_diagonal, cholesky, gram, inverse_root, product
+from evoboost.core.linalg import add_to_diagonal, cholesky, gram, invert_upper
 from evoboost.core.model import predict_rows
 from evoboost.core.neighbours import Groups, first_rows, stand_ins
 from evoboost.loops.batches import stack
@@ -150,8 +150,9 @@ def _solve(
     missed = jnp.maximum(sum(variances) - jnp.sum(parts**2, axis=0), 0)
     joined = jnp.concatenate([parts, rows.additive]).T
     signal = add_to_diagonal(gram(joined, joined), MISSED_AS_NOISE * missed)
-    root = inverse_root(kernel.noisy(signal, rows, data.weight, data.groups, jnp.asarray(jitter)))
-    alpha = gram(product(data.y.T * scale, root), root)
+    lower = cholesky(kernel.noisy(signal, rows, data.weight, data.groups, jnp.asarray(jitter)))
+    # With little noise, α from the inverse would shift all predictions by more than their error.
+    alpha, root = cho_solve((lower, True), data.y * scale.T).T, invert_upper(lower.T)
     smooth, rough = (
         solve_triangular(factor, gram(own, alpha * scale), lower=True, trans=1).T
         for factor, own in zip(factors, features, strict=True)

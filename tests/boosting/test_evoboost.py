@@ -125,7 +125,7 @@ def test_forty_rows_still_leave_some_to_judge_the_formulas():
 
 
 def test_the_last_fit_runs_a_little_longer_than_the_folds_and_counts_half(on_ratio):
-    ensemble, folds = on_ratio.model_, on_ratio.report_.parts.details["rounds"]
+    ensemble, folds = on_ratio.model_.model, on_ratio.report_.parts.details["rounds"]
     assert ensemble.votes.tolist() == [1, 1, 1, 1, 1, 5]
     rounds = ensemble.members.ensemble.votes.sum(axis=1)
     assert rounds.tolist() == [*folds, min(np.ceil(1.1 * folds.mean()), 1500)]

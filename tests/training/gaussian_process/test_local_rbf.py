@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import expit
+from scipy.stats import zscore
 from sklearn.gaussian_process.kernels import Matern
 
 import evoboost as eb
@@ -139,3 +140,15 @@ def test_a_long_table_is_sampled_from_the_rows_that_count(table, float64, monkey
     long, key = eb.Data(table.x.repeat(3, 0), table.y.repeat(3, 0), weight), jax.random.key(0)
     report = eb.GaussianProcess(20, 48, 48, 3)(key, None, long)[1]
     np.testing.assert_array_equal(np.isfinite(report.held_out[:, 0]), weight)
+
+
+def test_without_noise_rounding_does_not_shift_the_predictions():
+    series = [1.2] * 18
+    for _ in range(900):  # Mackey and Glass's equation, in whole steps
+        series.append(0.9 * series[-1] + 0.2 * series[-18] / (1 + series[-18] ** 10))
+    windows = np.lib.stride_tricks.sliding_window_view(np.float32(zscore(series)), 25)[-756:, ::6]
+    x, y = windows[:, :4], windows[:, 4]
+    data = eb.Data(x[:500], y[:500])
+    for key in jax.random.split(jax.random.key(0), 3):
+        model = eb.fit(eb.GaussianProcess(), None, data, key=key)[0]
+        assert abs(np.median(predict_rows(model, x[500:])[:, 0] - y[500:])) < 3e-3
