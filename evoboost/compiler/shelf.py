@@ -8,6 +8,7 @@ JAX's own cache is one setting for the whole process, which evoboost leaves to t
 
 import contextlib
 import copyreg
+import ctypes
 import functools
 import hashlib
 import itertools
@@ -97,7 +98,11 @@ def compile_or_load(
 
 
 def _compile(lowered: Lowered, options: Options) -> Compiled:
-    return lowered.compile(dict(options) or None)  # pyright: ignore[reportArgumentType]
+    program = lowered.compile(dict(options) or None)  # pyright: ignore[reportArgumentType]
+    # glibc would keep the compiler's freed memory, which is twice what the programs take.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+    return program
 
 
 def _load(folder: Path, card: _Card) -> Program:
