@@ -1,5 +1,7 @@
 """Pareto dominance among candidates with several losses."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -8,6 +10,9 @@ from evoboost.core.trees import take
 from evoboost.search.base import Population
 
 Objectives = Float[Array, "candidates objectives"]
+Chosen = Bool[Array, " candidates"]
+
+MOST_PAIRED = 300  # on a CPU, comparing all pairs of so few candidates is faster than XLA's sort
 
 
 def dominance(losses: Objectives) -> Bool[Array, "candidates candidates"]:
@@ -17,13 +22,35 @@ def dominance(losses: Objectives) -> Bool[Array, "candidates candidates"]:
     return no_worse & (~no_worse.T | (order[:, None] < order[None]))
 
 
+def dominated_by(losses: Objectives) -> Callable[[Chosen], Chosen]:
+    """A function from some of the candidates to all those that one of them dominates."""
+    if losses.shape[1] != 2 or len(losses) <= MOST_PAIRED:
+        dominates = dominance(losses)
+        return lambda chosen: jnp.any(dominates & chosen[:, None], axis=0)
+    order = jnp.lexsort(losses.T[::-1])
+    second = losses[order, 1]
+
+    # In this order, a candidate is dominated by each earlier one whose second loss is no greater.
+    def sweep(chosen: Chosen) -> Chosen:
+        counts = chosen[order]
+        least = jax.lax.cummin(jnp.where(counts, second, jnp.inf))
+        follows_one = jnp.any(counts) & (jnp.arange(len(order)) > jnp.argmax(counts))
+        return jnp.zeros_like(chosen).at[order].set(follows_one & (jnp.roll(least, 1) <= second))
+
+    return sweep
+
+
+def _is_dominated(losses: Objectives) -> Chosen:
+    return dominated_by(losses)(jnp.ones(len(losses), bool))
+
+
 def tilted(losses: Objectives, share: float) -> Objectives:
     """Each loss plus `share` of the others, in units of the front's extent (α-dominance).
 
     Otherwise a point that is best by a rounding error in one loss is never dominated, however bad
     its other losses are, and such points crowd out the true front.
     """
-    leading = ~jnp.any(dominance(losses), axis=0)[:, None]
+    leading = ~_is_dominated(losses)[:, None]
     lowest = jnp.min(losses, axis=0, keepdims=True)
     extent = jnp.max(jnp.where(leading, losses, lowest), axis=0, keepdims=True) - lowest
     places = jnp.where(extent > 0, (losses - lowest) / extent, 0)
@@ -36,11 +63,11 @@ def front_numbers(losses: Objectives, needed: int) -> Int[Array, " candidates"]:
 
     Once `needed` candidates have a number, all the others share the next one.
     """
-    dominates = dominance(losses)
+    behind = dominated_by(losses)
 
     def peel(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         numbers, left = carry
-        left = jnp.any(dominates & left[:, None], axis=0)
+        left = behind(left)
         return numbers + left, left
 
     start = jnp.zeros(len(losses), jnp.int32), jnp.ones(len(losses), bool)
@@ -48,7 +75,9 @@ def front_numbers(losses: Objectives, needed: int) -> Int[Array, " candidates"]:
 
 
 def order_within(fronts: Array, values: Float[Array, " candidates"]) -> Int[Array, " candidates"]:
-    """The candidates by front and then by value. On a CPU, counting is faster than XLA's sort."""
+    """The candidates by front and then by value."""
+    if len(values) > MOST_PAIRED:
+        return jnp.lexsort((values, fronts)).astype(jnp.int32)
     index = jnp.arange(len(values), dtype=jnp.int32)
     before = index[:, None] < index[None]
     for key in (values, fronts):
@@ -79,6 +108,6 @@ def crowding(losses: Objectives, fronts: Int[Array, " candidates"]) -> Float[Arr
 
 def front_of(population: Population) -> Population:
     """The members that none dominates, by their first loss. The last repeats to keep the shape."""
-    dominated = jnp.any(dominance(population.losses), axis=0)
+    dominated = _is_dominated(population.losses)
     order = order_within(dominated.astype(jnp.int32), population.losses[:, 0])
     return take(population, order[jnp.minimum(jnp.arange(len(order)), jnp.sum(~dominated) - 1)])

@@ -76,3 +76,16 @@ def test_a_front_of_whole_numbers_has_each_point_once_and_repeats_the_last_under
 def test_a_matrix_of_losses_is_refused():
     with pytest.raises(ValueError, match="one number for each objective"):
         solve(0.0, lambda x, _: x.reshape(2, 2))
+
+
+def test_sorting_many_candidates_agrees_with_comparing_all_pairs(monkeypatch):
+    losses = np.random.default_rng(0).integers(12, size=(5, 60, 2)).astype(np.float32)
+    losses[losses == 11] = np.inf
+
+    def ranked(losses):
+        fronts = pareto.front_numbers(pareto.tilted(losses, 0.25), 40)
+        return pareto.front_numbers(losses, 60), fronts, pareto.order_within(fronts, losses[:, 0])
+
+    by_pairs = jax.jit(jax.vmap(ranked))(losses)
+    monkeypatch.setattr(pareto, "MOST_PAIRED", 0)
+    np.testing.assert_array_equal(jax.jit(jax.vmap(ranked))(losses), by_pairs)
