@@ -91,7 +91,9 @@ def _definitions(value: object) -> Iterator[types.CodeType | str]:
 
 def _parts(module: types.ModuleType) -> list:
     """A module's functions and constants, and what its classes and its tables hold."""
-    parts = [part for key, part in vars(module).copy().items() if key.isupper() or callable(part)]
+    parts: list = [
+        part for key, part in vars(module).copy().items() if key.isupper() or callable(part)
+    ]
     classes = [own for own in parts if isinstance(own, type) and own.__module__ == module.__name__]
     members = [member for own in classes for member in vars(own).values()]
     # A table that was made from a set has another order in each process.
