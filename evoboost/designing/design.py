@@ -20,7 +20,7 @@ from evoboost.estimators.blas import one_blas_thread
 from evoboost.estimators.inputs import Inputs
 from evoboost.estimators.regressor import EvoBoostRegressor
 from evoboost.estimators.scaling import Table
-from evoboost.search.pareto import dominance
+from evoboost.search.pareto import is_dominated
 
 RANDOM_STARTS = 200
 
@@ -118,7 +118,7 @@ def _best_first(brief: Brief, x: Designs) -> Designs:
     """The front of the predictions, with the best compromise first."""
     losses = brief.losses(x, brief.predict(x))
     with enable_precision(np.float64):
-        kept = ~np.asarray(dominance(jnp.asarray(losses))).any(axis=0)
+        kept = ~np.asarray(is_dominated(jnp.asarray(losses)))
     return x[kept][nearest_ideal_first(losses[kept])]
 
 

@@ -40,7 +40,8 @@ def dominated_by(losses: Objectives) -> Callable[[Chosen], Chosen]:
     return sweep
 
 
-def _is_dominated(losses: Objectives) -> Chosen:
+def is_dominated(losses: Objectives) -> Chosen:
+    """Whether any other candidate dominates each."""
     return dominated_by(losses)(jnp.ones(len(losses), bool))
 
 
@@ -50,7 +51,7 @@ def tilted(losses: Objectives, share: float) -> Objectives:
     Otherwise a point that is best by a rounding error in one loss is never dominated, however bad
     its other losses are, and such points crowd out the true front.
     """
-    leading = ~_is_dominated(losses)[:, None]
+    leading = ~is_dominated(losses)[:, None]
     lowest = jnp.min(losses, axis=0, keepdims=True)
     extent = jnp.max(jnp.where(leading, losses, lowest), axis=0, keepdims=True) - lowest
     places = jnp.where(extent > 0, (losses - lowest) / extent, 0)
@@ -108,6 +109,6 @@ def crowding(losses: Objectives, fronts: Int[Array, " candidates"]) -> Float[Arr
 
 def front_of(population: Population) -> Population:
     """The members that none dominates, by their first loss. The last repeats to keep the shape."""
-    dominated = _is_dominated(population.losses)
+    dominated = is_dominated(population.losses)
     order = order_within(dominated.astype(jnp.int32), population.losses[:, 0])
     return take(population, order[jnp.minimum(jnp.arange(len(order)), jnp.sum(~dominated) - 1)])
