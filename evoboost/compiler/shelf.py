@@ -7,7 +7,6 @@ JAX's own cache is one setting for the whole process, which evoboost leaves to t
 """
 
 import contextlib
-import copyreg
 import ctypes
 import functools
 import hashlib
@@ -23,18 +22,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jax
-import jax.core
 import jax.numpy as jnp
 import numpy as np
 import platformdirs
 from jax.experimental import serialize_executable
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal  # pyright: ignore
 from jax.stages import Compiled, Lowered, Traced
+from jaxlib import lapack
 from jaxtyping import PyTree
 
 from evoboost.compiler.capacity import capacity
 from evoboost.compiler.identity import code_in_memory, edited, name_of_call
 from evoboost.compiler.options import Options
+from evoboost.compiler.singletons import pickle_singletons_by_name
 
 FOLDER = "EVOBOOST_CACHE_DIR"
 MOST_BYTES = 200_000_000
@@ -68,6 +68,7 @@ def compile_or_load(
 
     `call` holds all that decides the program, and `trace` gives it with its outline.
     """
+    pickle_singletons_by_name()
     folder, index = _folder(), None
     code = code_in_memory() if folder else {}  # before any trace, so that an edit is noticed
     if folder is not None and (name := name_of_call(call)) is not None:
@@ -89,7 +90,7 @@ def compile_or_load(
     except Exception:
         program = Program(_compile(lowered, options), outline)
         with contextlib.suppress(Exception):
-            _store(folder / file, _serialised(program.executable))
+            _store(folder / file, serialize_executable.serialize(program.executable)[0])
     if index is not None:
         card = card._replace(code=code_in_memory())  # tracing may have imported more
         with contextlib.suppress(Exception):
@@ -106,7 +107,10 @@ def _compile(lowered: Lowered, options: Options) -> Compiled:
 
 
 def _load(folder: Path, card: _Card) -> Program:
-    executable = serialize_executable.deserialize_and_load(_read(folder / card.file), *card.trees)
+    content = _read(folder / card.file)
+    if b"lapack_" in content:  # JAX 0.10 sets LAPACK up while lowering, and crashes without that
+        lapack.prepare_lapack_call("potrf", np.dtype(np.float32))
+    executable = serialize_executable.deserialize_and_load(content, *card.trees)
     if [own.dtype for own in executable.out_info] != card.output_types:
         raise TypeError("The type of a key has not survived pickling.")
     return Program(executable, card.outline)
@@ -117,17 +121,6 @@ def _store_card(index: Path, card: _Card) -> None:
     content = pickle.dumps(card)
     if not edited.is_set() and jax.tree.flatten(pickle.loads(content)) == jax.tree.flatten(card):
         _store(index, content)
-
-
-def _serialised(program: Compiled) -> bytes:
-    # JAX 0.12 compares an array's layout by identity, and would unpickle the usual one as a copy.
-    if (layout := _usual_layout()) is not None:
-        copyreg.pickle(type(layout), lambda _: (_usual_layout, ()))
-    return serialize_executable.serialize(program)[0]
-
-
-def _usual_layout() -> object:
-    return getattr(jax.core.ShapedArray((), np.float32), "layout", None)
 
 
 def _file_name(traced: Traced, lowered: Lowered, options: Options) -> str | None:

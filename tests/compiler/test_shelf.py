@@ -70,6 +70,24 @@ def test_a_key_comes_back_as_the_same_kind(folder):
     assert jnp.all(keys[0] == keys[1])
 
 
+DRAWS_AFTER_A_FIT = """
+import jax, numpy as np, evoboost as eb
+key, x = jax.random.key(0), np.linspace(0, 1, 20)[:, None]
+net = eb.MLP(1, 2, 1, key=key)
+eb.fit(eb.Boost(eb.LeastSquares(), 7), net, eb.Data(x, x), key=key, chunked=True)
+print(jax.jit(lambda keys: jax.random.poisson(keys[0], 9.0))(jax.random.split(key, 7)))
+"""
+
+
+def test_a_new_process_runs_loaded_solvers_and_keeps_its_keys_whole(folder):
+    # Only a new process has neither set LAPACK up nor met the generator that `poisson` insists on.
+    compiling, loading = (
+        subprocess.check_output([sys.executable, "-c", DRAWS_AFTER_A_FIT]) for _ in range(2)
+    )
+    assert any(folder.iterdir())
+    assert int(loading) == int(compiling)
+
+
 @pytest.mark.parametrize("damage", [lambda b: b[:100], lambda b: b[:900] + b"?" + b[901:]])
 def test_a_damaged_program_is_replaced(compiles, folder, damage):
     doubling()(X)
