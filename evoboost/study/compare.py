@@ -105,7 +105,7 @@ def compare(
     rows, metric = _with_metrics(make_task(X, y, task, named.values(), groups), metric, metrics)
     estimators = {name: as_estimator(method, rows, settings) for name, method in named.items()}
     _check_settings(settings, named, estimators)
-    matched = _budget_candidates(equal_budget, estimators)
+    candidates = _budget_candidates(equal_budget, estimators)
     options = {"test_fraction": test_fraction, "folds": folds, "random_state": random_state}
     layout = find_layout(rows)
     if checkpoint is not None and isinstance(splits, str) and groups is None:
@@ -117,29 +117,30 @@ def compare(
     records: dict[str, list[Run]] = {}
     unfitted: dict[str, tuple[Any, Task]] = {}
 
-    def add(name: str, estimator: Any, seen: Task = rows, variant: str = "") -> None:
-        while name in records:  # a control never replaces the user's method of the same name
-            name += "'"
-        unfitted[name], folder = (estimator, seen), None
+    def run_all(name: str, estimator: Any, seen: Task = rows, variant: str = "") -> list[Run]:
+        folder = None
         if checkpoint is not None:
             folder = RunFolder(checkpoint, name + variant, estimator, seen, plan)
         with on_devices(devices), progress_bar(name, progress) as bar, watch(bar):
-            records[name] = _run_all(name, estimator, seen, plan, folder, timed_runs)
+            return _run_all(name, estimator, seen, plan, folder, timed_runs)
+
+    def run_control(name: str, control: Any) -> list[Run]:
+        # More seeds can change the budget, and with it the control whose runs are kept.
+        return run_all(name, control, variant=f" × {own_estimators(control)[0].restarts}")
 
     for name, estimator in estimators.items():
-        add(name, estimator)
-    budgets = {name: budget_of(records[name]) for name in matched}
-    matched = [name for name in matched if budgets[name] > 0]
-    if equal_budget is True:
-        matched = sorted(matched, key=budgets.__getitem__)[-1:]  # the costliest, if there is one
-    for name in matched:
-        control = equal_budget_restarts(estimators[name], records[name], rows, shared[0])
-        # More seeds can change the budget, and with it the control whose runs are kept.
-        variant = f" × {own_estimators(control)[0].restarts}"
-        add(f"bp-restarts (budget of {name})", control, variant=variant)
+        unfitted[name], records[name] = (estimator, rows), run_all(name, estimator)
+    for matched in _budget_holders(candidates, records, only_costliest=equal_budget is True):
+        name = _unused(f"bp-restarts (budget of {matched})", records)
+        run = functools.partial(run_control, name)
+        control, runs = equal_budget_restarts(
+            estimators[matched], records[matched], rows, shared[0], run
+        )
+        unfitted[name], records[name] = (control, rows), runs
     if baseline:
-        for name, trivial in baselines(rows, layout.oldest_first if by_time else None).items():
-            add(name, *trivial)
+        for label, trivial in baselines(rows, layout.oldest_first if by_time else None).items():
+            name = _unused(label, records)
+            unfitted[name], records[name] = trivial, run_all(name, *trivial)
     wild = np.unique(np.concatenate([run.wild_rows for runs in records.values() for run in runs]))
     warn_of_rows(X, {"some fits found a gross error; test scores still count it": wild})
     split_by = splits if isinstance(splits, str) else "given"
@@ -202,6 +203,19 @@ def _budget_candidates(equal_budget: bool | Sequence[str], estimators: dict) -> 
     for name in names:
         check_choice("evoboost method in equal_budget", name, own)
     return names
+
+
+def _budget_holders(
+    candidates: list[str], records: dict[str, list[Run]], only_costliest: bool
+) -> list[str]:
+    """The methods that get a control: those that counted their evaluations."""
+    budgets = {name: budget for name in candidates if (budget := budget_of(records[name])) > 0}
+    return sorted(budgets, key=budgets.__getitem__)[-1:] if only_costliest else list(budgets)
+
+
+def _unused(name: str, records: dict[str, list[Run]]) -> str:
+    """A control never replaces the user's method of the same name."""
+    return _unused(name + "'", records) if name in records else name
 
 
 def _plan(splits: list[Split], seeds: int, random_state: int) -> list[tuple[Split, int]]:

@@ -1,6 +1,7 @@
 """What a method has to beat: a trivial guess, and plain BP given as much work."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from evoboost.study.task import Task
 from evoboost.training.restarts import Restarts
 
 PILOT_RESTARTS = 10
+BUDGET_TOLERANCE = 0.1
+MOST_TRIES = 3
 MEAN_BASELINE = "baseline (mean)"
 
 
@@ -45,16 +48,30 @@ def budget_of(runs: list[Run]) -> float:
     return float(np.mean([run.evaluations for run in runs]))
 
 
-def equal_budget_restarts(estimator: Any, runs: list[Run], task: Task, split: Split) -> Any:
-    """`estimator` with its method replaced by restarts of BP that cost what its `runs` did.
+def equal_budget_restarts(
+    estimator: Any, runs: list[Run], task: Task, split: Split, run_all: Callable[[Any], list[Run]]
+) -> tuple[Any, list[Run]]:
+    """`estimator` with restarts of BP for a method, as many as cost what its `runs` did; its runs.
 
-    A pilot fit on the training rows prices one restart. All runs then make the same number of
-    restarts, and so share one compilation.
+    All runs make the same number of restarts, and so share one compilation. A pilot fit on the
+    training rows gives the first price of a restart. Early stopping makes that price vary from run
+    to run, so a control that misses the budget is run again at the price that it found.
     """
     piloted = _with_restarts(estimator, PILOT_RESTARTS)
     pilot = run_once(piloted, task, split, runs[0].seed, is_timed=False)
-    restarts = round(PILOT_RESTARTS * budget_of(runs) / pilot.evaluations)
-    return _with_restarts(estimator, max(1, restarts))
+    budget, price = budget_of(runs), pilot.evaluations / PILOT_RESTARTS
+    tried: dict[int, list[Run]] = {}
+
+    def miss(restarts: int) -> float:
+        return abs(budget_of(tried[restarts]) / budget - 1)
+
+    while len(tried) < MOST_TRIES and (restarts := max(1, round(budget / price))) not in tried:
+        tried[restarts] = run_all(_with_restarts(estimator, restarts))
+        if miss(restarts) <= BUDGET_TOLERANCE:
+            break
+        price = budget_of(tried[restarts]) / restarts
+    closest = min(tried, key=miss)
+    return _with_restarts(estimator, closest), tried[closest]
 
 
 def _with_restarts(estimator: Any, restarts: int) -> Any:

@@ -84,6 +84,17 @@ def test_test_targets_reach_neither_the_models_nor_the_budget():
     np.testing.assert_array_equal(predictions(Y), predictions(np.r_[Y[:80], -100 * Y[80:]]))
 
 
+@pytest.mark.parametrize("noisy_first", [True, False])
+def test_the_control_spends_the_budget_though_its_pilots_split_is_unusual(noisy_first):
+    # On noise BP stops within a few steps, so a restart there costs a fraction of the usual.
+    y = np.r_[np.random.default_rng(1).normal(size=45), (X[:, 0] + X[:, 1] ** 2)[45:]]
+    noisy, clean = (range(45), range(90, 100)), (range(45, 90), range(90, 100))
+    splits = [noisy, clean, clean] if noisy_first else [clean, noisy, noisy]
+    settings = {"hidden": 4, "steps": 300, "evaluations": 20_000}
+    spent = eb.compare(["ga-bp"], X, y, 3, splits=splits, **settings).summary().evaluations
+    assert spent[CONTROL] == pytest.approx(spent["ga-bp"], rel=0.1)
+
+
 def test_a_pipeline_gets_a_control_too():
     frame = pd.DataFrame(X, columns=["a", "b"], index=np.arange(100)[::-1])
     pipeline = make_pipeline(StandardScaler(), eb.EvoBoostRegressor("bp", 4, steps=30))
