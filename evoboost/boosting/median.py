@@ -18,8 +18,10 @@ def weighted_median(predictions: Predictions, votes: Votes) -> Combined:
     lower_median = _by_pairs if len(votes) <= FEW_MEMBERS else _by_bisection
 
     def midpoint(values: Predictions) -> Combined:
-        # The upper median is minus the lower median of the negated values.
-        return lower_median(values, votes) / 2 - lower_median(-values, votes) / 2
+        lower = lower_median(values, votes)
+        above = (values > lower[None]) & (votes > 0)
+        is_tied = _reaches_half(jnp.sum(jnp.where(above, votes, 0), axis=0), votes)
+        return lower / 2 + jnp.where(is_tied, _least(values, above), lower) / 2
 
     row_bytes = min(len(votes), FEW_MEMBERS) * predictions[..., 0].nbytes
     median = map_rows(midpoint, predictions, row_bytes)

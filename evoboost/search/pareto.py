@@ -12,8 +12,6 @@ from evoboost.search.base import Population
 Objectives = Float[Array, "candidates objectives"]
 Chosen = Bool[Array, " candidates"]
 
-MOST_PAIRED = 300  # on a CPU, comparing all pairs of so few candidates is faster than XLA's sort
-
 
 def dominance(losses: Objectives) -> Bool[Array, "candidates candidates"]:
     """Whether the row's candidate dominates the column's. Of two equals, the earlier does."""
@@ -24,10 +22,10 @@ def dominance(losses: Objectives) -> Bool[Array, "candidates candidates"]:
 
 def dominated_by(losses: Objectives) -> Callable[[Chosen], Chosen]:
     """A function from some of the candidates to all those that one of them dominates."""
-    if losses.shape[1] != 2 or len(losses) <= MOST_PAIRED:
+    if losses.shape[1] != 2:
         dominates = dominance(losses)
         return lambda chosen: jnp.any(dominates & chosen[:, None], axis=0)
-    order = jnp.lexsort(losses.T[::-1])
+    order = order_within(*losses.T)
     second = losses[order, 1]
 
     # In this order, a candidate is dominated by each earlier one whose second loss is no greater.
@@ -77,13 +75,9 @@ def front_numbers(losses: Objectives, needed: int) -> Int[Array, " candidates"]:
 
 def order_within(fronts: Array, values: Float[Array, " candidates"]) -> Int[Array, " candidates"]:
     """The candidates by front and then by value."""
-    if len(values) > MOST_PAIRED:
-        return jnp.lexsort((values, fronts)).astype(jnp.int32)
-    index = jnp.arange(len(values), dtype=jnp.int32)
-    before = index[:, None] < index[None]
-    for key in (values, fronts):
-        before = jnp.where(key[:, None] == key[None], before, key[:, None] < key[None])
-    return jnp.zeros_like(index).at[jnp.sum(before, axis=0)].set(index)
+    # XLA sorts by one key twice in half of the time that it takes for two keys at once.
+    by_value = jnp.argsort(values).astype(jnp.int32)
+    return by_value[jnp.argsort(fronts[by_value])]
 
 
 def crowding(losses: Objectives, fronts: Int[Array, " candidates"]) -> Float[Array, " candidates"]:

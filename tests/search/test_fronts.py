@@ -78,7 +78,7 @@ def test_a_matrix_of_losses_is_refused():
         solve(0.0, lambda x, _: x.reshape(2, 2))
 
 
-def test_sorting_many_candidates_agrees_with_comparing_all_pairs(monkeypatch):
+def test_sorting_two_objectives_agrees_with_comparing_all_pairs():
     losses = np.random.default_rng(0).integers(12, size=(5, 60, 2)).astype(np.float32)
     losses[losses == 11] = np.inf
 
@@ -86,6 +86,6 @@ def test_sorting_many_candidates_agrees_with_comparing_all_pairs(monkeypatch):
         fronts = pareto.front_numbers(pareto.tilted(losses, 0.25), 40)
         return pareto.front_numbers(losses, 60), fronts, pareto.order_within(fronts, losses[:, 0])
 
-    by_pairs = jax.jit(jax.vmap(ranked))(losses)
-    monkeypatch.setattr(pareto, "MOST_PAIRED", 0)
-    np.testing.assert_array_equal(jax.jit(jax.vmap(ranked))(losses), by_pairs)
+    with_a_constant = np.pad(losses, [(0, 0), (0, 0), (0, 1)])  # three are compared by pairs
+    by_sorting, by_pairs = map(jax.jit(jax.vmap(ranked)), (losses, with_a_constant))
+    np.testing.assert_array_equal(by_sorting, by_pairs)
