@@ -19,9 +19,14 @@ def weighted_median(predictions: Predictions, votes: Votes) -> Combined:
 
     def midpoint(values: Predictions) -> Combined:
         lower = lower_median(values, votes)
-        above = (values > lower[None]) & (votes > 0)
-        is_tied = _reaches_half(jnp.sum(jnp.where(above, votes, 0), axis=0), votes)
-        return lower / 2 + jnp.where(is_tied, _least(values, above), lower) / 2
+        above = jnp.sum(jnp.where(values > lower[None], votes, 0), axis=0)
+        # The upper median differs only on a tie. It is minus the lower one of the negated values.
+        upper = jax.lax.cond(
+            jnp.any(_reaches_half(above, votes)),
+            lambda: -lower_median(-values, votes),
+            lambda: lower,
+        )
+        return lower / 2 + upper / 2
 
     row_bytes = min(len(votes), FEW_MEMBERS) * predictions[..., 0].nbytes
     median = map_rows(midpoint, predictions, row_bytes)

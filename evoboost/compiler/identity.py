@@ -19,7 +19,7 @@ import numpy as np
 
 # A version number stands for the code of these packages, and `code_in_memory` for evoboost's.
 LIBRARIES = ("equinox", "jax", "numpy", "optax")
-KNOWN = frozenset({"builtins", "evoboost", "functools", "jaxlib", "pkgutil", *LIBRARIES})
+KNOWN = frozenset({"builtins", "evoboost", "functools", "jaxlib", *LIBRARIES})
 
 ANNOTATIONS = types.GenericAlias, types.UnionType
 NAMED_CODE = type, types.FunctionType, type(functools.cache(len))  # pickled by their names alone

@@ -34,7 +34,7 @@ from jaxtyping import PyTree
 from evoboost.compiler.capacity import capacity
 from evoboost.compiler.identity import code_in_memory, edited, name_of_call
 from evoboost.compiler.options import Options
-from evoboost.compiler.singletons import pickle_singletons_by_name
+from evoboost.compiler.singletons import serialise
 
 FOLDER = "EVOBOOST_CACHE_DIR"
 MOST_BYTES = 200_000_000
@@ -68,7 +68,6 @@ def compile_or_load(
 
     `call` holds all that decides the program, and `trace` gives it with its outline.
     """
-    pickle_singletons_by_name()
     folder, index = _folder(), None
     code = code_in_memory() if folder else {}  # before any trace, so that an edit is noticed
     if folder is not None and (name := name_of_call(call)) is not None:
@@ -90,7 +89,7 @@ def compile_or_load(
     except Exception:
         program = Program(_compile(lowered, options), outline)
         with contextlib.suppress(Exception):
-            _store(folder / file, serialize_executable.serialize(program.executable)[0])
+            _store(folder / file, serialise(program.executable))
     if index is not None:
         card = card._replace(code=code_in_memory())  # tracing may have imported more
         with contextlib.suppress(Exception):

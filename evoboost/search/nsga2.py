@@ -93,5 +93,5 @@ class NSGA2(Search):
     def _survivors(self, members: Population) -> Population:
         losses = members.losses.reshape(len(members.losses), -1)
         fronts = pareto.front_numbers(pareto.tilted(losses, self.tilt), self.population)
-        order = pareto.order_within(fronts, -pareto.crowding(losses, fronts))
+        order = pareto.order_by(fronts, -pareto.crowding(losses, fronts))
         return take(members, order[: self.population])

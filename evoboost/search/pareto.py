@@ -25,7 +25,7 @@ def dominated_by(losses: Objectives) -> Callable[[Chosen], Chosen]:
     if losses.shape[1] != 2:
         dominates = dominance(losses)
         return lambda chosen: jnp.any(dominates & chosen[:, None], axis=0)
-    order = order_within(*losses.T)
+    order = order_by(*losses.T)
     second = losses[order, 1]
 
     # In this order, a candidate is dominated by each earlier one whose second loss is no greater.
@@ -73,11 +73,11 @@ def front_numbers(losses: Objectives, needed: int) -> Int[Array, " candidates"]:
     return jax.lax.while_loop(lambda carry: jnp.sum(~carry[1]) < needed, peel, start)[0]
 
 
-def order_within(fronts: Array, values: Float[Array, " candidates"]) -> Int[Array, " candidates"]:
-    """The candidates by front and then by value."""
+def order_by(first: Array, second: Array) -> Int[Array, " candidates"]:
+    """The candidates by their first key and, where that is equal, by their second."""
     # XLA sorts by one key twice in half of the time that it takes for two keys at once.
-    by_value = jnp.argsort(values).astype(jnp.int32)
-    return by_value[jnp.argsort(fronts[by_value])]
+    by_second = jnp.argsort(second).astype(jnp.int32)
+    return by_second[jnp.argsort(first[by_second])]
 
 
 def crowding(losses: Objectives, fronts: Int[Array, " candidates"]) -> Float[Array, " candidates"]:
@@ -88,7 +88,7 @@ def crowding(losses: Objectives, fronts: Int[Array, " candidates"]) -> Float[Arr
 
     # Sorted by front and then by value, a candidate's neighbours are beside it.
     def gaps(values: Float[Array, " candidates"]) -> Float[Array, " candidates"]:
-        order = order_within(fronts, values)
+        order = order_by(fronts, values)
         numbers, values = fronts[order], values[order]
         lowest = jax.ops.segment_min(values, numbers, len(fronts))[numbers]
         highest = jax.ops.segment_max(values, numbers, len(fronts))[numbers]
@@ -104,5 +104,5 @@ def crowding(losses: Objectives, fronts: Int[Array, " candidates"]) -> Float[Arr
 def front_of(population: Population) -> Population:
     """The members that none dominates, by their first loss. The last repeats to keep the shape."""
     dominated = is_dominated(population.losses)
-    order = order_within(dominated.astype(jnp.int32), population.losses[:, 0])
+    order = order_by(dominated.astype(jnp.int32), population.losses[:, 0])
     return take(population, order[jnp.minimum(jnp.arange(len(order)), jnp.sum(~dominated) - 1)])

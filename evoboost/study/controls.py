@@ -51,7 +51,7 @@ def budget_of(runs: list[Run]) -> float:
 def equal_budget_restarts(
     estimator: Any, runs: list[Run], task: Task, split: Split, run_all: Callable[[Any], list[Run]]
 ) -> tuple[Any, list[Run]]:
-    """`estimator` with restarts of BP for a method, as many as cost what its `runs` did; its runs.
+    """A control that costs what `runs` did, and its own runs. It is `estimator` with BP restarts.
 
     All runs make the same number of restarts, and so share one compilation. A pilot fit on the
     training rows gives the first price of a restart. Early stopping makes that price vary from run

@@ -27,3 +27,8 @@ def test_many_members_may_be_infinite_or_nan_and_the_middle_one_has_the_gradient
     np.testing.assert_array_equal(median(values, votes), [[15, 15, np.nan]])
     slopes = jax.grad(lambda v: median(v, votes)[0, 0])(values)
     np.testing.assert_array_equal(slopes[:, 0, 0], np.arange(31) == 15)
+
+
+def test_a_negligible_vote_between_two_halves_leaves_them_tied():
+    values, votes = np.float32([[0, 0.1, 10], [1, 1e-7, 1]])[:, :, None, None]
+    assert median(values, votes) == 5 == -median(-values, votes)

@@ -1,6 +1,7 @@
 import functools
 import gc
 import os
+import pickle
 import subprocess
 import sys
 import weakref
@@ -68,6 +69,13 @@ def test_programs_that_differ_only_in_a_captured_array_are_told_apart(folder, si
 def test_a_key_comes_back_as_the_same_kind(folder):
     keys = [compiled(lambda key: jax.random.split(key))(jax.random.key(0)) for _ in range(2)]
     assert jnp.all(keys[0] == keys[1])
+
+
+def test_storing_a_program_leaves_the_users_pickles_alone(folder):
+    key = compiled(lambda key: jax.random.split(key))(jax.random.key(0))
+    pickled = pickle.dumps((key, jax.typeof(key)))
+    assert b"evoboost" not in pickled
+    assert jnp.all(pickle.loads(pickled)[0] == key)
 
 
 DRAWS_AFTER_A_FIT = """

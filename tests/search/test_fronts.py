@@ -84,7 +84,7 @@ def test_sorting_two_objectives_agrees_with_comparing_all_pairs():
 
     def ranked(losses):
         fronts = pareto.front_numbers(pareto.tilted(losses, 0.25), 40)
-        return pareto.front_numbers(losses, 60), fronts, pareto.order_within(fronts, losses[:, 0])
+        return pareto.front_numbers(losses, 60), fronts, pareto.order_by(fronts, losses[:, 0])
 
     with_a_constant = np.pad(losses, [(0, 0), (0, 0), (0, 1)])  # three are compared by pairs
     by_sorting, by_pairs = map(jax.jit(jax.vmap(ranked)), (losses, with_a_constant))

@@ -85,13 +85,13 @@ def test_test_targets_reach_neither_the_models_nor_the_budget():
 
 
 @pytest.mark.parametrize("noisy_first", [True, False])
-def test_the_control_spends_the_budget_though_its_pilots_split_is_unusual(noisy_first):
+def test_the_control_spends_the_budget_though_restarts_cost_more_on_one_split(noisy_first):
     # On noise BP stops within a few steps, so a restart there costs a fraction of the usual.
     y = np.r_[np.random.default_rng(1).normal(size=45), (X[:, 0] + X[:, 1] ** 2)[45:]]
     noisy, clean = (range(45), range(90, 100)), (range(45, 90), range(90, 100))
-    splits = [noisy, clean, clean] if noisy_first else [clean, noisy, noisy]
+    splits = [noisy, clean] if noisy_first else [clean, noisy]
     settings = {"hidden": 4, "steps": 300, "evaluations": 20_000}
-    spent = eb.compare(["ga-bp"], X, y, 3, splits=splits, **settings).summary().evaluations
+    spent = eb.compare(["ga-bp"], X, y, 4, splits=splits, **settings).summary().evaluations
     assert spent[CONTROL] == pytest.approx(spent["ga-bp"], rel=0.1)
 
 
