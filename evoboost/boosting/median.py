@@ -20,13 +20,11 @@ def weighted_median(predictions: Predictions, votes: Votes) -> Combined:
     def midpoint(values: Predictions) -> Combined:
         lower = lower_median(values, votes)
         above = jnp.sum(jnp.where(values > lower[None], votes, 0), axis=0)
-        # The upper median differs only on a tie. It is minus the lower one of the negated values.
-        upper = jax.lax.cond(
-            jnp.any(_reaches_half(above, votes)),
-            lambda: -lower_median(-values, votes),
-            lambda: lower,
-        )
-        return lower / 2 + upper / 2
+        # The upper median is minus the lower median of the negated values. It differs only on a
+        # tie, so the other rows get equal values, on which a bisection ends at once.
+        is_tied = _reaches_half(above, votes)
+        upper = -lower_median(jnp.where(is_tied[None], -values, 0), votes)
+        return lower / 2 + jnp.where(is_tied, upper, lower) / 2
 
     row_bytes = min(len(votes), FEW_MEMBERS) * predictions[..., 0].nbytes
     median = map_rows(midpoint, predictions, row_bytes)
